@@ -1,0 +1,16 @@
+//! Servers, processes and faults for the tests of Windlass.
+
+mod process;
+mod proxy;
+mod server;
+mod wait;
+
+pub use process::{Process, Signal};
+pub use proxy::Proxy;
+pub use server::Server;
+pub use wait::{DEADLINE, eventually, eventually_some, in_time};
+
+/// Picks the size of a test: `full` under `make test-all`, otherwise `quick`.
+pub fn sized<T>(quick: T, full: T) -> T {
+    if std::env::var_os("TEST_FULL_SIZE").is_some() { full } else { quick }
+}

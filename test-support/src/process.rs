@@ -1,0 +1,73 @@
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use rustix::process::Pid;
+pub use rustix::process::Signal;
+use tempfile::NamedTempFile;
+
+use crate::{eventually, eventually_some};
+
+/// A child process whose output is kept. Dropping it kills it.
+pub struct Process {
+    child: Child,
+    output: NamedTempFile,
+}
+
+impl Process {
+    /// Starts `command`, with standard output and standard error going to one log.
+    pub fn spawn(command: &mut Command) -> Self {
+        let output = NamedTempFile::new().unwrap();
+        let log = || output.as_file().try_clone().unwrap();
+        let spawned = command.stdin(Stdio::null()).stdout(log()).stderr(log()).spawn();
+        let child = spawned.unwrap_or_else(|error| {
+            panic!("cannot start {:?}: {error}; `make test` installs what tests need", command.get_program())
+        });
+        Self { child, output }
+    }
+
+    /// The process id.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Sends it a signal.
+    pub fn signal(&self, signal: Signal) {
+        rustix::process::kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Ends it with SIGKILL.
+    pub fn kill(&mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+    }
+
+    /// How it ended, if it has.
+    pub fn status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().unwrap()
+    }
+
+    /// Waits until it ends.
+    pub async fn exited(&mut self) -> ExitStatus {
+        eventually_some("the process exits", async || self.status()).await
+    }
+
+    /// All that it has printed.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(self.output.path()).unwrap()).into_owned()
+    }
+
+    /// Waits until it has printed `text`.
+    pub async fn logged(&self, text: &str) {
+        eventually(&format!("the process logs {text:?}"), async || self.log().contains(text)).await;
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<_> = log.lines().collect();
+            eprintln!("--- process {}\n{}", self.id(), lines[lines.len().saturating_sub(30)..].join("\n"));
+        }
+    }
+}

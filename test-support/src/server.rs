@@ -1,0 +1,121 @@
+use std::net::TcpListener;
+use std::process::Command;
+
+use redis::FromRedisValue;
+use tempfile::TempDir;
+
+use crate::{Process, Signal, eventually_some};
+
+/// A Redis server of one test's own, on loopback. `TEST_REDIS_SERVER` names another program to run.
+pub struct Server {
+    process: Process,
+    port: u16,
+    program: String,
+    options: Vec<String>,
+    dir: TempDir,
+}
+
+impl Server {
+    /// Starts a server that keeps nothing on disk.
+    pub async fn start() -> Self {
+        Self::with_options(&[]).await
+    }
+
+    /// Starts a server with more options, such as `["--appendonly", "yes"]`.
+    pub async fn with_options(options: &[&str]) -> Self {
+        let program = std::env::var("TEST_REDIS_SERVER").unwrap_or_else(|_| "redis-server".into());
+        let options: Vec<String> = options.iter().map(|&option| option.into()).collect();
+        let dir = TempDir::new().unwrap();
+        loop {
+            let port = unused_port();
+            if let Some(process) = launch(&program, port, &dir, &options).await {
+                return Self { process, port, program, options, dir };
+            }
+        }
+    }
+
+    /// The port that it listens on.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// Its `redis://` URL.
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port)
+    }
+
+    /// Ends it with SIGKILL.
+    pub fn kill(&mut self) {
+        self.process.kill();
+    }
+
+    /// Kills it if it is running, and starts it again on the same port and folder.
+    pub async fn restart(&mut self) {
+        self.kill();
+        let relaunch = async || launch(&self.program, self.port, &self.dir, &self.options).await;
+        self.process = eventually_some("the server gets its port back", relaunch).await;
+    }
+
+    /// Sends it a signal.
+    pub fn signal(&self, signal: Signal) {
+        self.process.signal(signal);
+    }
+
+    /// Runs one command, on a new connection.
+    pub fn call<T: FromRedisValue>(&self, words: &[&str]) -> T {
+        let reply = redis::cmd(words[0]).arg(&words[1..]).query(&mut self.connection());
+        reply.unwrap_or_else(|error| panic!("{words:?}: {error}"))
+    }
+
+    /// A new blocking connection.
+    pub fn connection(&self) -> redis::Connection {
+        redis::Client::open(self.url()).unwrap().get_connection().unwrap()
+    }
+
+    /// A number from `INFO`, such as `used_memory`.
+    pub fn info(&self, field: &str) -> u64 {
+        self.call::<redis::InfoDict>(&["INFO"]).get(field).unwrap()
+    }
+
+    /// How many times it has run `command`, scripts included.
+    pub fn calls(&self, command: &str) -> u64 {
+        let stats: String = self.call(&["INFO", "commandstats"]);
+        let prefix = format!("cmdstat_{}:calls=", command.to_lowercase());
+        let line = stats.lines().find_map(|line| line.strip_prefix(&prefix));
+        line.map_or(0, |line| line.split(',').next().unwrap().parse().unwrap())
+    }
+
+    /// Moves the clock of a queue in the default namespace forward.
+    pub fn advance_clock(&self, queue: &str, by: std::time::Duration) {
+        let meta = format!("windlass:{{{queue}}}:meta");
+        self.call::<i64>(&["HINCRBY", &meta, "clock_offset", &by.as_millis().to_string()]);
+        self.call::<i64>(&["PUBLISH", &format!("windlass:{{{queue}}}:wake"), "due"]);
+    }
+}
+
+/// Below the kernel's own range, so that no outgoing connection takes the port during a restart.
+fn unused_port() -> u16 {
+    loop {
+        let port = fastrand::u16(10_000..32_000);
+        if TcpListener::bind(("127.0.0.1", port)).is_ok() {
+            return port;
+        }
+    }
+}
+
+/// Gives `None` if another process took the port first.
+async fn launch(program: &str, port: u16, dir: &TempDir, options: &[String]) -> Option<Process> {
+    let mut command = Command::new(program);
+    command.args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()]).args(options);
+    let mut process = Process::spawn(command.current_dir(dir));
+    let listening = eventually_some("the server starts", async || {
+        let exited = process.status().is_some();
+        let log = process.log();
+        if log.contains("Address already in use") {
+            return Some(false);
+        }
+        assert!(!exited, "{program} did not start");
+        log.contains("Ready to accept connections").then_some(true)
+    });
+    listening.await.then_some(process)
+}
