@@ -1,0 +1,79 @@
+# README.md describes these commands and their variables.
+
+PYTHON ?= python3
+PEERS = windlass bare-loop chasquimq apalis bullmq bullmq-official
+OUTPUT = results
+PAGE = ../docs/performance.md
+
+# The harness looks for the drivers here, whatever the environment says.
+export CARGO_TARGET_DIR := $(CURDIR)/target
+
+FETCHED_REDIS := .tools/redis/bin/redis-server
+REDIS_SERVER ?= $(FETCHED_REDIS)
+REDIS := $(filter $(FETCHED_REDIS),$(REDIS_SERVER))
+NODE_MODULES := drivers/bullmq/node_modules/.package-lock.json
+VENV := .tools/venv
+BASELINE := .tools/baseline
+
+need = @command -v $(1) >/dev/null || { echo "$(1) is missing: $(2)" >&2; exit 1; }
+harness = $(PYTHON) -m harness $(1) --redis-server $(REDIS_SERVER) --rounds $(or $(ROUNDS),$(2))
+
+.PHONY: bench bench-quick bench-only bench-against baseline driver-bullmq delay-proxy lint test
+.NOTPARALLEL:
+
+bench: $(REDIS) $(PEERS:%=driver-%) delay-proxy
+	$(call harness,run,5) --output $(OUTPUT) $(if $(PAGE),--page $(PAGE))
+
+bench-quick:
+	$(MAKE) bench-only PEERS="windlass bare-loop chasquimq" WORKLOADS="drain defaults single latency"
+
+bench-only: $(REDIS) $(PEERS:%=driver-%) delay-proxy
+	$(call harness,run,3) --output $(OUTPUT) --peers $(PEERS) --workloads $(WORKLOADS) --set $(SET)
+
+bench-against: baseline $(REDIS) driver-windlass
+	$(call harness,against,100) target/baseline/release/driver-windlass
+
+# Today's driver on REV's library. `tar -m` dates the files now, or cargo would keep an earlier baseline.
+baseline:
+	@git rev-parse --quiet --verify "$(REV)^{commit}" || { echo "name a commit: REV=<commit>" >&2; exit 1; }
+	rm -rf $(BASELINE)
+	mkdir -p $(BASELINE)
+	git -C .. archive "$(REV)" -- . ':!benchmarks' | tar -xm -C $(BASELINE)
+	mkdir $(BASELINE)/benchmarks
+	tar -c --exclude node_modules Cargo.toml Cargo.lock delay-proxy drivers | tar -xm -C $(BASELINE)/benchmarks
+	cargo build --release --manifest-path $(BASELINE)/benchmarks/Cargo.toml --target-dir target/baseline \
+		-p driver-windlass
+
+# One at a time, so that no queue is built with the features that another asks of a shared dependency.
+driver-%:
+	cargo build --release -p $@
+
+driver-bullmq: $(NODE_MODULES)
+
+delay-proxy:
+	cargo build --release -p $@
+
+lint: $(VENV)/installed $(NODE_MODULES) test
+	cargo fmt --check
+	cargo clippy --workspace -- -D warnings
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+	npm --prefix drivers/bullmq run --silent lint
+
+test:
+	$(PYTHON) -m unittest --quiet
+
+$(FETCHED_REDIS):
+	$(call need,micromamba,install it or set REDIS_SERVER to a redis-server of version 8.6 or later)
+	micromamba create --quiet --yes --prefix $(CURDIR)/.tools/redis --channel conda-forge redis-server=8.8
+
+$(NODE_MODULES): drivers/bullmq/package-lock.json
+	$(call need,node,install Node.js 20.19 or later with npm)
+	$(call need,npm,install Node.js 20.19 or later with npm)
+	cd drivers/bullmq && npm ci --ignore-scripts --no-audit --no-fund
+
+$(VENV)/installed: requirements-lint.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --requirement $<
+	touch $@

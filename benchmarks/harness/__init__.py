@@ -1,0 +1,1 @@
+"""Runs the drivers against throw-away Redis servers, and reports what it measured."""

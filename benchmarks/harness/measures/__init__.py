@@ -1,0 +1,1 @@
+"""The steps of each kind of run. Every function takes a trial and returns its figures by name."""

@@ -1,0 +1,1 @@
+"""Turns the figures of a run into Markdown and a chart."""

@@ -1,0 +1,58 @@
+"""The figures that the report shows, in order."""
+
+from typing import NamedTuple
+
+
+class Row(NamedTuple):
+    workload: str
+    figure: str
+    title: str
+
+
+DRAIN = Row("drain", "drain_rate", "Drain at best settings, jobs/s")
+DRAIN_AT_DEFAULTS = Row("defaults", "drain_rate", "Drain at defaults, jobs/s")
+REDIS_CPU = Row("drain", "redis_cpu_us", "Redis CPU for each drained job, µs")
+WORKER_CPU = Row("drain", "worker_cpu_us", "Worker CPU for each drained job, µs")
+BULK_ENQUEUE = Row("drain", "enqueue_rate", "Enqueue in bulk, jobs/s")
+REDIS_MEMORY = Row("drain", "redis_bytes", "Redis memory for each ready job, bytes")
+LATENCY = Row("latency", "p50_ms", "Enqueue to start, p50, ms")
+
+SIDE_BY_SIDE = (
+    DRAIN,
+    DRAIN_AT_DEFAULTS,
+    Row("append-only", "drain_rate", "Drain with the append-only file on, jobs/s"),
+    Row("large", "drain_rate", "Drain with 10 KiB payloads, jobs/s"),
+    REDIS_CPU,
+    WORKER_CPU,
+    BULK_ENQUEUE,
+    Row("single", "enqueue_rate", "Enqueue singly from 100 tasks, jobs/s"),
+    LATENCY,
+    Row("latency", "p99_ms", "Enqueue to start, p99, ms"),
+    Row("delayed", "p50_ms", "Lateness of delayed jobs, p50, ms"),
+    Row("delayed", "p99_ms", "Lateness of delayed jobs, p99, ms"),
+    REDIS_MEMORY,
+    Row("drain", "worker_mb", "Worker memory, MB"),
+    Row("large", "worker_mb", "Worker memory with 10 KiB payloads, MB"),
+)
+
+WINDLASS_ALONE = (
+    Row("drain", "total_us", "100,000 ready: enqueue and drain, µs a job"),
+    Row("million", "total_us", "1,000,000 ready: enqueue and drain, µs a job"),
+    Row("million", "redis_bytes", "1,000,000 ready: Redis memory, bytes a job"),
+    Row("million", "worker_mb", "1,000,000 ready: worker memory, MB"),
+    Row("scheduled", "total_us", "100,000 scheduled: enqueue and drain, µs a job"),
+    Row("scheduled", "redis_bytes", "100,000 scheduled: Redis memory, bytes a job"),
+    Row("million-scheduled", "total_us", "1,000,000 scheduled: enqueue and drain, µs a job"),
+    Row("million-scheduled", "redis_bytes", "1,000,000 scheduled: Redis memory, bytes a job"),
+    Row("remote", "drain_rate", "Distant Redis: jobs of 10 ms on 1,000 slots, jobs/s"),
+    Row("remote", "round_trip_ms", "Distant Redis: measured round trip, ms"),
+    Row("remote", "slept_ms", "Distant Redis: what a sleep of 10 ms really took, ms"),
+    Row("sharing", "times_ideal", "200 jobs of 1 s on four workers of 10 slots, × the ideal time"),
+    Row("idle", "commands_per_second", "Idle worker, commands/s"),
+    Row("recovery", "seconds", "Recovery by a running worker: s after the SIGKILL"),
+    Row("recovery", "overtaken", "Recovery by a running worker: waiting jobs overtaken"),
+    Row("late-recovery", "seconds", "Recovery by a new worker: s after its start"),
+    Row("late-recovery", "overtaken", "Recovery by a new worker: waiting jobs overtaken"),
+)
+
+CHARTED = (DRAIN, DRAIN_AT_DEFAULTS, BULK_ENQUEUE, REDIS_CPU, LATENCY, REDIS_MEMORY)

@@ -1,0 +1,56 @@
+"""Every workload: what it measures, on how many jobs, and who takes part at which settings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from harness.measures import fleet, latency, throughput
+from harness.peers import BARE_LOOP, BULLMQ, BULLMQ_OFFICIAL, CHASQUIMQ, PEERS, WINDLASS, Peer, Settings
+from harness.trial import Figures, Trial
+
+
+@dataclass(frozen=True)
+class Entrant:
+    peer: Peer
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    measure: Callable[[Trial], Figures]
+    jobs: int
+    entrants: tuple[Entrant, ...]
+    append_only: bool = False
+    # Such workloads run at the same time as each other, each on its own server.
+    mostly_waits: bool = False
+
+
+def _at_best(*peers: Peer) -> tuple[Entrant, ...]:
+    return tuple(Entrant(peer, peer.best) for peer in peers)
+
+
+def _at_defaults(*peers: Peer) -> tuple[Entrant, ...]:
+    return tuple(Entrant(peer, {}) for peer in peers)
+
+
+_FASTEST = _at_best(WINDLASS, BARE_LOOP, CHASQUIMQ)
+_ALONE_AT_BEST = _at_best(WINDLASS)
+_ALONE_AT_DEFAULTS = _at_defaults(WINDLASS)
+
+WORKLOADS = (
+    Workload("drain", throughput.bulk, 100_000, _at_best(*PEERS)),
+    Workload("defaults", throughput.bulk, 100_000, _at_defaults(WINDLASS, CHASQUIMQ)),
+    Workload("single", throughput.single, 100_000, _FASTEST),
+    Workload("append-only", throughput.bulk, 100_000, _FASTEST, append_only=True),
+    Workload("large", throughput.large_payloads, 20_000, _FASTEST),
+    Workload("latency", latency.immediate, 300, _FASTEST + _at_best(BULLMQ, BULLMQ_OFFICIAL)),
+    Workload("delayed", latency.delayed, 1000, _at_best(WINDLASS, BARE_LOOP, BULLMQ)),
+    Workload("million", throughput.bulk, 1_000_000, _ALONE_AT_BEST),
+    Workload("scheduled", throughput.scheduled, 100_000, _ALONE_AT_BEST),
+    Workload("million-scheduled", throughput.scheduled, 1_000_000, _ALONE_AT_BEST),
+    Workload("remote", throughput.remote, 100_000, _ALONE_AT_BEST),
+    Workload("idle", fleet.idle, 1, _ALONE_AT_DEFAULTS, mostly_waits=True),
+    Workload("sharing", fleet.sharing, 200, _ALONE_AT_DEFAULTS, mostly_waits=True),
+    Workload("recovery", fleet.recovery_by_running_worker, 20_000, _ALONE_AT_DEFAULTS, mostly_waits=True),
+    Workload("late-recovery", fleet.recovery_by_new_worker, 20_000, _ALONE_AT_DEFAULTS, mostly_waits=True),
+)
