@@ -1,1 +1,70 @@
-//! Windlass.
+//! Background jobs on Redis Streams: typed, fast, and safe through any crash.
+//!
+//! Mark a function with [`#[job]`](job), give calls of it to a [`Client`], and run them with a [`Worker`] or
+//! with the `windlass-daemon` crate. A job whose enqueue returned `Ok` runs at least once.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//! use windlass::{Client, JobResult, Worker, job};
+//!
+//! #[job(queue = "mail", retries = 5, timeout = "30s")]
+//! async fn greet(name: String) -> JobResult {
+//!     println!("Hello, {name}");
+//!     Ok(())
+//! }
+//!
+//! # async fn example() -> Result<(), windlass::Error> {
+//! let client = Client::connect("redis://127.0.0.1").await?;
+//! client.enqueue(greet("world".into()).delay(Duration::from_secs(60))).await?;
+//!
+//! Worker::builder(client).build()?.run().await?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod admin;
+mod client;
+mod error;
+mod handler;
+mod job;
+mod store;
+mod worker;
+
+pub use admin::{Admin, Cursor, JobInfo, JobPage, QueueStats, QueueTotals};
+pub use client::{Client, ClientBuilder, EnqueueManyError, JobHandle};
+pub use error::{Error, ErrorKind};
+pub use handler::{Handler, JobContext, JobError, JobResult, JobType};
+pub use job::{FailureKind, Job, JobFailure, JobId, JobState};
+/// ```
+/// use windlass::{JobContext, JobResult, job};
+///
+/// # struct Smtp;
+/// #[job(queue = "mail", retries = 5, backoff(exponential = "1s", max = "1h"))]
+/// async fn send_email(to: String, #[serde(default)] urgent: bool, smtp: &Smtp, ctx: &JobContext) -> JobResult {
+///     // ...
+///     Ok(())
+/// }
+///
+/// let job: windlass::Job = send_email("user@example.com".into(), false);
+/// ```
+///
+pub use windlass_macros::job;
+pub use worker::{StopHandle, Worker, WorkerBuilder};
+
+/// For the code that `#[job]` writes. It can change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use {inventory, serde};
+
+    pub use crate::handler::{
+        Entry, HandlerReturn, Policy, Registration, Signature, StateNeed, check_args, decode, new_job,
+    };
+    pub use crate::job::Backoff;
+}
+
+/// The settings of every property test: quick, and the same cases each time.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

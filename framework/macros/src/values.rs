@@ -1,0 +1,67 @@
+//! The values that options take. Each is checked here, so that a mistake points at its token.
+
+use std::time::Duration;
+
+use syn::meta::ParseNestedMeta;
+use syn::parse::{Parse, ParseStream};
+use syn::{Error, LitStr, Result, Token};
+
+// The same limits as `windlass` puts on names and spans that arrive at run time.
+const MAX_NAME_BYTES: usize = 200;
+const MAX_SPAN: Duration = Duration::from_secs(100 * 31_557_600);
+
+/// Parses `= VALUE`, and shows `example` if that is not what follows.
+pub(crate) fn value<T: Parse>(meta: &ParseNestedMeta, example: &str) -> Result<T> {
+    let expected = format!("expected a value such as `{example}`");
+    let input = meta.value().map_err(|_| meta.error(&expected))?;
+    input.parse().map_err(|error| Error::new(error.span(), expected))
+}
+
+/// `["a", "b"]`, or a single string.
+pub(crate) struct Strings(pub(crate) Vec<LitStr>);
+
+impl Parse for Strings {
+    fn parse(input: ParseStream) -> Result<Self> {
+        if input.peek(LitStr) {
+            return Ok(Self(vec![input.parse()?]));
+        }
+        let items;
+        syn::bracketed!(items in input);
+        Ok(Self(items.parse_terminated(<LitStr as Parse>::parse, Token![,])?.into_iter().collect()))
+    }
+}
+
+pub(crate) fn job_name(name: LitStr) -> Result<LitStr> {
+    checked_name(name, "a job name is 1 to 200 bytes, with no control characters", |c| !c.is_control())
+}
+
+pub(crate) fn queue_name(name: LitStr) -> Result<LitStr> {
+    let rule = "a queue name is 1 to 200 of A-Z, a-z, 0-9, `_`, `.` and `-`";
+    checked_name(name, rule, |c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+}
+
+fn checked_name(name: LitStr, rule: &str, allowed: fn(char) -> bool) -> Result<LitStr> {
+    let text = name.value();
+    if (1..=MAX_NAME_BYTES).contains(&text.len()) && text.chars().all(allowed) {
+        Ok(name)
+    } else {
+        Err(Error::new(name.span(), rule))
+    }
+}
+
+pub(crate) fn duration(text: &LitStr) -> Result<Duration> {
+    match humantime::parse_duration(&text.value()) {
+        Ok(duration) if duration <= MAX_SPAN => Ok(duration),
+        Ok(_) => Err(Error::new(text.span(), "a duration is at most 100 years")),
+        Err(_) => Err(Error::new(
+            text.span(),
+            r#"not a duration: write a number and a unit, as in "500ms", "30s" or "1h 30m""#,
+        )),
+    }
+}
+
+pub(crate) fn positive_duration(text: &LitStr) -> Result<Duration> {
+    Some(duration(text)?)
+        .filter(|d| !d.is_zero())
+        .ok_or_else(|| Error::new(text.span(), "this must be above zero"))
+}

@@ -1,0 +1,125 @@
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use crate::job::time;
+use crate::store::{Position, StoredJob};
+use crate::{JobFailure, JobId, JobState};
+
+/// One snapshot of how many jobs a queue has in each state.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct QueueStats {
+    /// The queue's name.
+    pub name: String,
+    /// Jobs that wait only for a free slot.
+    pub ready: u64,
+    /// Jobs that a worker owns.
+    pub running: u64,
+    /// Jobs with a due time, retries included.
+    pub scheduled: u64,
+    /// Jobs behind a gate.
+    pub waiting: u64,
+    /// Jobs that failed for good.
+    pub dead: u64,
+    /// Whether workers are told to start none of its jobs.
+    pub paused: bool,
+    /// What has happened in the queue so far.
+    pub totals: QueueTotals,
+}
+
+/// What has happened in a queue since it was created.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct QueueTotals {
+    /// Jobs that succeeded.
+    pub done: u64,
+    /// Attempts that ended in an error, a panic or a timeout.
+    pub failed: u64,
+    /// Jobs that went dead.
+    pub died: u64,
+    /// Jobs that were made ready again because their lease ran out.
+    pub recovered: u64,
+    /// Dead jobs that were deleted for being past their retention.
+    pub evicted: u64,
+    /// Times that a worker saw Redis lose the queue. The other totals start again then.
+    pub data_losses: u64,
+}
+
+/// A job as it is stored.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct JobInfo {
+    /// Its id.
+    pub id: JobId,
+    /// The name of its handler.
+    pub name: String,
+    /// Its queue.
+    pub queue: String,
+    /// Its state.
+    pub state: JobState,
+    /// Its payload, byte for byte. It is serialized as the JSON that it holds, or else as text.
+    #[serde(serialize_with = "as_json_or_text")]
+    pub args: Vec<u8>,
+    /// How many runs have ended in an error, a panic or a timeout.
+    pub attempts: u32,
+    /// How many times its lease has run out.
+    pub crashes: u32,
+    /// When it was enqueued, on its producer's clock.
+    #[serde(serialize_with = "time::as_rfc3339")]
+    pub enqueued_at: SystemTime,
+    /// When it is due, if it is scheduled.
+    #[serde(serialize_with = "time::as_optional_rfc3339")]
+    pub due_at: Option<SystemTime>,
+    /// When it died, if it is dead.
+    #[serde(serialize_with = "time::as_optional_rfc3339")]
+    pub died_at: Option<SystemTime>,
+    /// The worker that owns it, if it is running: host, process id and a random part.
+    pub worker: Option<String>,
+    /// Its last five errors, oldest first.
+    pub errors: Vec<JobFailure>,
+}
+
+impl JobInfo {
+    pub(super) fn new(job: StoredJob, queue: &Arc<str>) -> Self {
+        let StoredJob { state, envelope, time_ms, worker, .. } = job;
+        let time_if = |wanted| time_ms.filter(|_| state == wanted).map(time::from_ms);
+        Self {
+            id: JobId::new(envelope.serial, queue.clone()),
+            name: envelope.name().into(),
+            queue: queue.to_string(),
+            state,
+            args: envelope.payload().into(),
+            attempts: envelope.attempts(),
+            crashes: envelope.crashes(),
+            enqueued_at: time::from_ms(envelope.serial.created_ms()),
+            due_at: time_if(JobState::Scheduled),
+            died_at: time_if(JobState::Dead),
+            worker,
+            errors: envelope.failures(),
+        }
+    }
+}
+
+fn as_json_or_text<S: Serializer>(args: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    match serde_json::from_slice::<&RawValue>(args) {
+        Ok(json) => json.serialize(serializer),
+        Err(_) => serializer.collect_str(&args.escape_ascii()),
+    }
+}
+
+/// Some of the jobs in a state.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct JobPage {
+    /// The jobs.
+    pub jobs: Vec<JobInfo>,
+    /// Where the next page starts, if there is one.
+    pub next: Option<Cursor>,
+}
+
+/// A place in the listing of one queue and state.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Cursor(pub(super) Position);

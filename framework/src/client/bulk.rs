@@ -1,0 +1,130 @@
+use std::fmt;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+use super::batcher::{Batcher, Load, not_sent};
+use super::{Client, JobHandle};
+use crate::job::{NewJob, Serial};
+use crate::{Error, Job, JobId};
+
+/// Some jobs of an [`enqueue_many`](Client::enqueue_many) did not go in, or may not have.
+pub struct EnqueueManyError<T = ()> {
+    results: Vec<Result<JobHandle<T>, Error>>,
+}
+
+impl<T> EnqueueManyError<T> {
+    /// What became of each job, in the order in which they were given.
+    pub fn results(&self) -> &[Result<JobHandle<T>, Error>] {
+        &self.results
+    }
+}
+
+impl<T> fmt::Display for EnqueueManyError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let stored = self.results.iter().flatten().count();
+        write!(f, "only {stored} of {} jobs are known to be enqueued", self.results.len())?;
+        let first =
+            self.results.iter().enumerate().find_map(|(index, result)| Some((index, result.as_ref().err()?)));
+        first.map_or(Ok(()), |(index, error)| write!(f, "; at index {index}: {error}"))
+    }
+}
+
+impl<T> fmt::Debug for EnqueueManyError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "EnqueueManyError({self})")
+    }
+}
+
+impl<T> std::error::Error for EnqueueManyError<T> {}
+
+pub(super) async fn enqueue_many<T>(
+    client: &Client,
+    jobs: impl Iterator<Item = Job<T>>,
+) -> Result<Vec<JobHandle<T>>, EnqueueManyError<T>> {
+    let mut tally = Tally { results: Vec::with_capacity(jobs.size_hint().0), held_back: None };
+    let mut feeds: Vec<Feed> = Vec::new();
+    for job in jobs {
+        if let Err(error) = client.check(&job) {
+            tally.results.push(Err(error));
+            continue;
+        }
+        let place = feeds.iter().position(|feed| **feed.batcher.queue_name() == *job.queue_name());
+        let place = place.unwrap_or_else(|| {
+            feeds.push(Feed::new(client.batcher(job.queue_name())));
+            feeds.len() - 1
+        });
+        feeds[place].push(job, &mut tally).await;
+    }
+    for feed in &mut feeds {
+        feed.send(&mut tally).await;
+    }
+    for feed in &mut feeds {
+        feed.await_answer(&mut tally).await;
+    }
+    if tally.results.iter().all(Result::is_ok) {
+        Ok(tally.results.into_iter().flatten().collect())
+    } else {
+        Err(EnqueueManyError { results: tally.results })
+    }
+}
+
+struct Tally<T> {
+    /// `Ok` until the call that carries the job fails.
+    results: Vec<Result<JobHandle<T>, Error>>,
+    /// Set by the first call that fails, after which no more are made.
+    held_back: Option<Error>,
+}
+
+impl<T> Tally<T> {
+    fn fail(&mut self, indexes: Vec<usize>, error: &Error) {
+        indexes.into_iter().for_each(|index| self.results[index] = Err(error.clone()));
+    }
+}
+
+/// The jobs for one queue. One call is in flight, which keeps their order, while the next is filled.
+struct Feed {
+    batcher: Arc<Batcher>,
+    jobs: Vec<NewJob>,
+    indexes: Vec<usize>,
+    load: Load,
+    in_flight: Option<(Vec<usize>, Answer)>,
+}
+
+type Answer = BoxFuture<'static, Result<(), Error>>;
+
+impl Feed {
+    fn new(batcher: Arc<Batcher>) -> Self {
+        Self { batcher, jobs: Vec::new(), indexes: Vec::new(), load: Load::default(), in_flight: None }
+    }
+
+    async fn push<T>(&mut self, job: Job<T>, tally: &mut Tally<T>) {
+        let id = JobId::new(Serial::next(), self.batcher.queue_name().clone());
+        let sealed = [job.seal(id.serial())];
+        while !self.load.try_add(&sealed) {
+            self.send(tally).await;
+        }
+        self.jobs.extend(sealed);
+        self.indexes.push(tally.results.len());
+        tally.results.push(Ok(JobHandle::new(id)));
+    }
+
+    async fn send<T>(&mut self, tally: &mut Tally<T>) {
+        self.await_answer(tally).await;
+        let (jobs, indexes) = (std::mem::take(&mut self.jobs), std::mem::take(&mut self.indexes));
+        self.load = Load::default();
+        match tally.held_back.clone() {
+            Some(error) => tally.fail(indexes, &error),
+            None => self.in_flight = Some((indexes, Box::pin(self.batcher.submit(jobs)))),
+        }
+    }
+
+    async fn await_answer<T>(&mut self, tally: &mut Tally<T>) {
+        if let Some((indexes, answer)) = self.in_flight.take()
+            && let Err(error) = answer.await
+        {
+            tally.fail(indexes, &error);
+            tally.held_back.get_or_insert_with(|| not_sent(&error));
+        }
+    }
+}

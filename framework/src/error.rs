@@ -1,0 +1,51 @@
+use std::fmt;
+use std::sync::Arc;
+
+/// Why a call to Windlass failed. The message is one line, and never holds a password.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: Arc<str>,
+}
+
+/// What an [`Error`] means for the caller.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A value or setting is wrong. Nothing was changed.
+    Invalid,
+    /// Redis could not be reached in time. Nothing was changed.
+    Unreachable,
+    /// Redis answered with an error. Nothing was changed.
+    Refused,
+    /// A write was sent and its answer never came. It may or may not have taken effect.
+    OutcomeUnknown,
+    /// There is no such job.
+    NotFound,
+    /// The job is in a state that does not allow this.
+    WrongState,
+    /// A worker could not go on, through a fault of Windlass or of the system. Its jobs are safe.
+    Internal,
+}
+
+impl Error {
+    /// What this error means for the caller.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self { kind, message: message.to_string().replace(char::is_control, " ").into() }
+    }
+
+    pub(crate) fn invalid(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+}
+
+/// Users' text, escaped and short enough for a message.
+pub(crate) fn quoted(text: &str) -> String {
+    let start = &text[..text.floor_char_boundary(80)];
+    format!("{start:?}{}", if start.len() < text.len() { "…" } else { "" })
+}

@@ -1,0 +1,107 @@
+use std::fmt;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant, SystemTime};
+
+use super::{Cancellation, StateMap};
+use crate::job::time;
+use crate::{Client, JobId};
+
+/// What all runs of a worker share.
+pub(crate) struct Environment {
+    pub(crate) client: Client,
+    pub(crate) state: StateMap,
+}
+
+/// What a handler can know and do about its own run. Take it as a `&JobContext` parameter.
+#[derive(Clone)]
+pub struct JobContext(Arc<Run>);
+
+struct Run {
+    id: JobId,
+    attempt: u32,
+    scheduled_for_ms: u64,
+    cancellation: Cancellation,
+    /// Set when the run starts.
+    deadline: OnceLock<Instant>,
+    ended: AtomicBool,
+    environment: Arc<Environment>,
+}
+
+impl JobContext {
+    /// The job's id. It is the same in every run, which makes it a good idempotency key.
+    pub fn id(&self) -> &JobId {
+        &self.0.id
+    }
+
+    /// The number of this attempt, from 1. A crash, a snooze or a shutdown does not raise it.
+    pub fn attempt(&self) -> u32 {
+        self.0.attempt
+    }
+
+    /// When the job was first due, on the clock of Redis. Retries do not change it.
+    pub fn scheduled_for(&self) -> SystemTime {
+        time::from_ms(self.0.scheduled_for_ms)
+    }
+
+    /// The worker's client, for enqueueing more jobs.
+    pub fn client(&self) -> &Client {
+        &self.0.environment.client
+    }
+
+    /// Whether this run should stop: it timed out, the worker lost the job, or the shutdown grace is over.
+    ///
+    /// What a cancelled run returns is ignored. A blocking handler cannot be stopped from outside, so it
+    /// should ask now and then.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.cancellation.watch().reason().is_some()
+    }
+
+    /// Resolves when this run should stop.
+    ///
+    /// A cancelled async handler is dropped at once, unless it has used this or
+    /// [`is_cancelled`](Self::is_cancelled): then it has a second to clean up.
+    pub async fn cancelled(&self) {
+        self.0.cancellation.watch().cancelled().await;
+    }
+
+    pub(crate) fn new(id: JobId, attempt: u32, scheduled_for_ms: u64, environment: Arc<Environment>) -> Self {
+        let (cancellation, deadline, ended) = Default::default();
+        Self(Arc::new(Run { id, attempt, scheduled_for_ms, cancellation, deadline, ended, environment }))
+    }
+
+    pub(crate) fn cancellation(&self) -> &Cancellation {
+        &self.0.cancellation
+    }
+
+    pub(crate) fn begin(&self, deadline: Instant) {
+        _ = self.0.deadline.set(deadline);
+    }
+
+    pub(crate) fn end(&self) {
+        self.0.ended.store(true, Release);
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.0.ended.load(Acquire)
+    }
+
+    /// How long the run has gone on past its timeout.
+    pub(crate) fn overdue(&self, now: Instant) -> Option<Duration> {
+        now.checked_duration_since(*self.0.deadline.get()?).filter(|_| !self.has_ended())
+    }
+
+    pub(super) fn environment(&self) -> &Environment {
+        &self.0.environment
+    }
+}
+
+impl fmt::Debug for JobContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JobContext")
+            .field("id", self.id())
+            .field("attempt", &self.attempt())
+            .finish_non_exhaustive()
+    }
+}

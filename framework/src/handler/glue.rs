@@ -1,0 +1,158 @@
+//! What the code that `#[job]` writes is made of. Only [`JobType`] is meant for users.
+
+use std::any::{TypeId, type_name};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{JobContext, JobResult, StateMap};
+use crate::job::{Backoff, Job};
+
+/// The arguments of one kind of job. `#[job] fn send_email` implements it for `SendEmailJob`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not the type of a job",
+    note = "`#[job] fn send_email` makes the type `SendEmailJob`"
+)]
+pub trait JobType: Serialize + DeserializeOwned + Send + 'static {
+    /// What the handler returns.
+    type Output;
+    /// The name under which the job is stored.
+    const NAME: &'static str;
+    /// The queue that it goes to.
+    const QUEUE: &'static str;
+    #[doc(hidden)]
+    const POLICY: Policy;
+}
+
+/// The options that a worker applies, and that an `implements` may override.
+#[derive(Debug, Clone, Copy)]
+pub struct Policy {
+    /// Former names.
+    pub aliases: &'static [&'static str],
+    /// Former queues.
+    pub old_queues: &'static [&'static str],
+    /// Runs after the first.
+    pub retries: u32,
+    /// The wait between attempts.
+    pub backoff: Backoff,
+    /// The limit on one run.
+    pub timeout: Duration,
+}
+
+impl Policy {
+    /// What an option is when it is not given.
+    pub const DEFAULT: Self = Self {
+        aliases: &[],
+        old_queues: &[],
+        retries: 20,
+        backoff: Backoff::Quartic,
+        timeout: Duration::from_secs(600),
+    };
+}
+
+/// One handler, with its types erased.
+pub struct Registration {
+    /// The stored name.
+    pub name: &'static str,
+    /// The queue.
+    pub queue: &'static str,
+    /// The other options.
+    pub policy: Policy,
+    /// The function, as it was written.
+    pub signature: Signature,
+    /// The id of its [`JobType`].
+    pub job_type: TypeId,
+    /// [`check_args`] for that type.
+    pub check_args: fn(&str) -> Result<Vec<String>, serde_json::Error>,
+    /// How to run it.
+    pub entry: Entry,
+}
+
+/// A handler's function, for messages and start-up checks.
+pub struct Signature {
+    /// Its path, file and line.
+    pub location: &'static str,
+    /// The name and type of each owned parameter.
+    pub parameters: &'static [(&'static str, &'static str)],
+    /// Its injected parameters.
+    pub state: &'static [StateNeed],
+}
+
+/// Decodes a payload, and gives a run that has not begun.
+#[derive(Clone, Copy)]
+pub enum Entry {
+    /// For an `async fn`.
+    Async(Start<BoxFuture<'static, JobResult>>),
+    /// For a plain `fn`.
+    Blocking(Start<Box<dyn FnOnce() -> JobResult + Send>>),
+}
+
+type Start<Run> = fn(&[u8], JobContext) -> Result<Run, serde_json::Error>;
+
+/// A type that a handler borrows from the worker.
+pub struct StateNeed {
+    pub(crate) type_name: fn() -> &'static str,
+    pub(crate) is_met: fn(&StateMap) -> bool,
+}
+
+impl StateNeed {
+    /// The need for a `T`.
+    pub const fn of<T: ?Sized + 'static>() -> Self {
+        Self { type_name: type_name::<T>, is_met: |state| state.get::<T>().is_some() }
+    }
+
+    /// Borrows the `T`.
+    pub fn get<T: ?Sized + 'static>(context: &JobContext) -> &T {
+        context.environment().state.get().expect("a worker runs only handlers whose state it has")
+    }
+}
+
+/// What a handler may return.
+#[diagnostic::on_unimplemented(
+    message = "a handler cannot return `{Self}`",
+    label = "return `JobResult<T>`, another `Result`, or nothing",
+    note = "the error of a `Result` must convert into `Box<dyn Error + Send + Sync>`"
+)]
+pub trait HandlerReturn {
+    /// The value of a success.
+    type Output;
+
+    /// Erases the error's type.
+    fn into_result(self) -> JobResult<Self::Output>;
+}
+
+impl HandlerReturn for () {
+    type Output = ();
+
+    fn into_result(self) -> JobResult {
+        Ok(())
+    }
+}
+
+impl<T, E: Into<Box<dyn std::error::Error + Send + Sync>>> HandlerReturn for Result<T, E> {
+    type Output = T;
+
+    fn into_result(self) -> JobResult<T> {
+        self.map_err(Into::into)
+    }
+}
+
+/// The body of a job's constructor.
+pub fn new_job<J: JobType>(args: J) -> Job<J::Output> {
+    Job::new(J::NAME.into(), J::QUEUE, &args)
+}
+
+/// Reads a payload. Arguments that this version does not have are ignored, as a rolling deploy needs.
+pub fn decode<J: JobType>(payload: &[u8]) -> Result<J, serde_json::Error> {
+    serde_json::from_slice(payload)
+}
+
+/// Gives the arguments that [`decode`] would ignore.
+pub fn check_args<J: JobType>(json: &str) -> Result<Vec<String>, serde_json::Error> {
+    let mut ignored = Vec::new();
+    let mut json = serde_json::Deserializer::from_str(json);
+    serde_ignored::deserialize::<_, _, J>(&mut json, |path| ignored.push(path.to_string()))?;
+    Ok(ignored)
+}

@@ -1,0 +1,131 @@
+use std::error::Error;
+use std::fmt;
+use std::time::Duration;
+
+type BoxError = Box<dyn Error + Send + Sync>;
+
+/// What a handler returns. Any error is retried with backoff, unless a [`JobError`] says otherwise.
+pub type JobResult<T = ()> = Result<T, BoxError>;
+
+/// An error that steers what happens to the job. Return it with `.into()` or `?`.
+///
+/// It keeps its effect inside `anyhow`'s `.context()`, and inside any error that passes on its source.
+#[derive(Debug)]
+pub struct JobError(Signal);
+
+impl JobError {
+    /// No retry can help: the job goes dead now.
+    pub fn permanent(error: impl Into<BoxError>) -> Self {
+        Self(Signal { steer: Steer::Permanent, error: error.into() })
+    }
+
+    /// Retry after `wait`, in place of the backoff. It counts as an attempt.
+    pub fn retry_after(wait: Duration, error: impl Into<BoxError>) -> Self {
+        Self(Signal { steer: Steer::RetryAfter(wait), error: error.into() })
+    }
+
+    /// Nothing is wrong, but it is too soon: run again after `wait`. It costs no attempt.
+    pub fn snooze(wait: Duration) -> Self {
+        Self(Signal { steer: Steer::Snooze(wait), error: "the job is not ready to run".into() })
+    }
+}
+
+impl fmt::Display for JobError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.error.fmt(f)
+    }
+}
+
+impl Error for JobError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&self.0)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Steer {
+    Permanent,
+    RetryAfter(Duration),
+    Snooze(Duration),
+}
+
+/// A transparent wrapper hides the `JobError` itself from a search of the chain, but not its source.
+#[derive(Debug)]
+struct Signal {
+    steer: Steer,
+    error: BoxError,
+}
+
+impl fmt::Display for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.steer {
+            Steer::Permanent => f.write_str("not to be retried"),
+            Steer::RetryAfter(wait) => write!(f, "to be retried after {wait:?}"),
+            Steer::Snooze(wait) => write!(f, "snoozed for {wait:?}"),
+        }
+    }
+}
+
+impl Error for Signal {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.error.source()
+    }
+}
+
+/// An error with its causes as one text, and the outermost steer in it.
+pub(crate) fn describe(error: &(dyn Error + 'static)) -> (String, Option<Steer>) {
+    let (mut message, mut steer) = (String::new(), None);
+    // The bound is for a chain that loops.
+    for link in std::iter::successors(Some(error), |&link| link.source()).take(32) {
+        if let Some(signal) = link.downcast_ref::<Signal>() {
+            steer.get_or_insert(signal.steer);
+            continue;
+        }
+        // Many errors print their source as well as passing it on.
+        let text = link.to_string();
+        if message.is_empty() {
+            message = text;
+        } else if !message.ends_with(&text) {
+            message = format!("{message}: {text}");
+        }
+    }
+    (message, steer)
+}
+
+#[cfg(test)]
+mod tests {
+    use anyhow::Context;
+
+    use super::*;
+
+    #[derive(Debug, thiserror::Error)]
+    #[error(transparent)]
+    struct Transparent(JobError);
+
+    fn described(error: impl Into<BoxError>) -> (String, Option<Steer>) {
+        describe(&*error.into())
+    }
+
+    #[test]
+    fn a_steer_survives_every_wrapper() {
+        let error = || JobError::permanent("no such user");
+        let plain = ("no such user".to_owned(), Some(Steer::Permanent));
+        assert_eq!(described(error()), plain);
+        assert_eq!(described(Transparent(error())), plain);
+        assert_eq!(described(anyhow::Error::from(error())), plain);
+        assert_eq!(described(std::io::Error::other(error())), plain);
+        let wrapped = Err::<(), _>(Transparent(error())).context("loading").context("greeting").unwrap_err();
+        assert_eq!(described(wrapped), ("greeting: loading: no such user".into(), Some(Steer::Permanent)));
+    }
+
+    #[test]
+    fn the_outermost_steer_wins_and_causes_are_kept() {
+        let inner = anyhow::Error::from(JobError::permanent("gone")).context("fetching");
+        let steer = Some(Steer::RetryAfter(Duration::from_secs(3)));
+        assert_eq!(
+            described(JobError::retry_after(Duration::from_secs(3), inner)),
+            ("fetching: gone".into(), steer)
+        );
+        assert_eq!(described("plain"), ("plain".into(), None));
+    }
+}

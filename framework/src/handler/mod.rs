@@ -1,0 +1,19 @@
+//! What `#[job]` registers, and what a handler sees. Generic code ends here.
+
+mod cancellation;
+mod context;
+mod glue;
+mod job_error;
+mod registry;
+mod state;
+
+pub(crate) use cancellation::{CancelReason, Cancellation};
+pub(crate) use context::Environment;
+pub use context::JobContext;
+pub use glue::{
+    Entry, HandlerReturn, JobType, Policy, Registration, Signature, StateNeed, check_args, decode, new_job,
+};
+pub use job_error::{JobError, JobResult};
+pub(crate) use job_error::{Steer, describe};
+pub use registry::Handler;
+pub(crate) use state::StateMap;

@@ -1,0 +1,137 @@
+use std::collections::HashMap;
+use std::fmt;
+use std::time::Duration;
+
+use serde_json::value::RawValue;
+
+use super::Registration;
+use crate::Job;
+use crate::error::{Error, quoted};
+
+/// A `#[job]` function that is linked into this program.
+pub struct Handler(pub(crate) Registration);
+
+inventory::collect!(Handler);
+
+impl Handler {
+    #[doc(hidden)]
+    pub const fn new(registration: Registration) -> Self {
+        Self(registration)
+    }
+
+    /// Every linked handler, by name. It fails if two answer to the same name.
+    ///
+    /// The linker drops a crate that the program never mentions, with its handlers: `use my_jobs as _;` keeps it.
+    pub fn linked() -> Result<Vec<&'static Self>, Error> {
+        let handlers: Vec<_> = Self::all().collect();
+        Self::by_name(&handlers)?;
+        Ok(handlers)
+    }
+
+    /// The name under which its jobs are stored.
+    pub fn name(&self) -> &'static str {
+        self.0.name
+    }
+
+    /// Former names whose jobs it still runs.
+    pub fn aliases(&self) -> &'static [&'static str] {
+        self.0.policy.aliases
+    }
+
+    /// The queue that its jobs go to.
+    pub fn queue(&self) -> &'static str {
+        self.0.queue
+    }
+
+    /// Former queues that are still drained.
+    pub fn old_queues(&self) -> &'static [&'static str] {
+        self.0.policy.old_queues
+    }
+
+    /// How many runs may follow the first.
+    pub fn retries(&self) -> u32 {
+        self.0.policy.retries
+    }
+
+    /// How long one run may take.
+    pub fn timeout(&self) -> Duration {
+        self.0.policy.timeout
+    }
+
+    /// The wait between attempts, in words.
+    pub fn backoff(&self) -> impl fmt::Display + use<> {
+        self.0.policy.backoff
+    }
+
+    /// Whether it is a plain `fn`, which runs on the blocking pool.
+    pub fn is_blocking(&self) -> bool {
+        matches!(self.0.entry, super::Entry::Blocking(_))
+    }
+
+    /// The name and the Rust type of each argument.
+    pub fn parameters(&self) -> &'static [(&'static str, &'static str)] {
+        self.0.signature.parameters
+    }
+
+    /// A job for this handler from arguments in JSON, which must fit its parameters. Their bytes are kept.
+    pub fn job(&self, args: &str) -> Result<Job, Error> {
+        let refuse = |fault: &dyn fmt::Display| {
+            let parameters: Vec<_> =
+                self.parameters().iter().map(|(name, ty)| format!("{name}: {ty}")).collect();
+            // serde quotes the value that it did not expect, however long.
+            let fault = fault.to_string();
+            let fault = &fault[..fault.floor_char_boundary(300)];
+            Error::invalid(format_args!(
+                "bad arguments for {}({}): {fault}",
+                self.name(),
+                parameters.join(", ")
+            ))
+        };
+        let json: &RawValue =
+            serde_json::from_str(args).map_err(|error| refuse(&format_args!("not JSON: {error}")))?;
+        if !json.get().starts_with('{') {
+            return Err(refuse(&"they must be a JSON object, keyed by parameter name"));
+        }
+        match (self.0.check_args)(args).map_err(|error| refuse(&error))?.first() {
+            Some(unknown) => Err(refuse(&format_args!("it has no argument {}", quoted(unknown)))),
+            None => Ok(Job::new(self.name().into(), self.queue(), &json)),
+        }
+    }
+
+    pub(crate) fn all() -> impl Iterator<Item = &'static Self> {
+        let mut handlers: Vec<_> = inventory::iter::<Self>().collect();
+        handlers.sort_by_key(|handler| (handler.name(), handler.0.signature.location));
+        handlers.into_iter()
+    }
+
+    pub(crate) fn queues(&self) -> impl Iterator<Item = &'static str> {
+        std::iter::once(self.queue()).chain(self.old_queues().iter().copied())
+    }
+
+    /// Finds each handler by its name and by its aliases.
+    pub(crate) fn by_name(handlers: &[&'static Self]) -> Result<HashMap<&'static str, &'static Self>, Error> {
+        let mut table = HashMap::new();
+        for &handler in handlers {
+            for name in std::iter::once(handler.name()).chain(handler.aliases().iter().copied()) {
+                if let Some(other) =
+                    table.insert(name, handler).filter(|&other| !std::ptr::eq(other, handler))
+                {
+                    return Err(Error::invalid(format_args!(
+                        "two handlers answer to {name:?}: {} and {}; give one another `name`",
+                        other.0.signature.location, handler.0.signature.location,
+                    )));
+                }
+            }
+        }
+        Ok(table)
+    }
+}
+
+impl fmt::Debug for Handler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handler")
+            .field("name", &self.name())
+            .field("queue", &self.queue())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,110 @@
+//! Entries that another program added with a plain `XADD`.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::time::{self, MAX_TIME_MS};
+use super::{EntryId, EnvelopeWriter, Failure, FailureKind, Serial, check_job_name};
+use crate::error::quoted;
+
+/// As seconds this is the year 5138, and as milliseconds 1973, so no real due time is ambiguous.
+const FIRST_TIME_IN_MS: f64 = 1e11;
+
+#[derive(Debug)]
+pub(crate) struct ForeignEntry {
+    pub(crate) id: EntryId,
+    /// Names and values in turn.
+    pub(crate) fields: Vec<Vec<u8>>,
+}
+
+/// The job that a foreign entry becomes.
+pub(crate) struct Adoption {
+    pub(crate) envelope: Vec<u8>,
+    pub(crate) due_ms: Option<u64>,
+    /// Why the job goes dead at once.
+    pub(crate) malformed: Option<Failure>,
+}
+
+impl ForeignEntry {
+    /// Lets a script check that the entry is still the one that was read.
+    pub(crate) fn digest(&self) -> sha1_smol::Digest {
+        sha1_smol::Sha1::from(self.fields.join(&0)).digest()
+    }
+
+    pub(crate) fn serial(&self) -> Serial {
+        let digest = self.digest().bytes();
+        Serial::of_foreign(self.id, u64::from_be_bytes(std::array::from_fn(|place| digest[place])))
+    }
+
+    pub(crate) fn adoption(&self) -> Adoption {
+        self.as_job().unwrap_or_else(|fault| {
+            // Lengths keep any bytes intact, and repeated names too.
+            let framed = |field: &Vec<u8>| [format!("{}:", field.len()).as_bytes(), field, b","].concat();
+            let payload: Vec<u8> = self.fields.iter().flat_map(framed).collect();
+            let writer = EnvelopeWriter::new(self.serial(), "(malformed)", payload.len());
+            let envelope = writer.field("enc", Some("netstrings")).payload(&payload);
+            Adoption { envelope, due_ms: None, malformed: Some(Failure::new(FailureKind::Malformed, fault)) }
+        })
+    }
+
+    fn as_job(&self) -> Result<Adoption, String> {
+        let mut fields = BTreeMap::new();
+        for [name, value] in self.fields.as_chunks().0 {
+            let name = str::from_utf8(name).map_err(|_| "the name of a field is not UTF-8")?;
+            let value =
+                str::from_utf8(value).map_err(|_| format!("the field {} is not UTF-8", quoted(name)))?;
+            if fields.insert(name, value).is_some() {
+                return Err(format!("the field {} is given twice", quoted(name)));
+            }
+        }
+        let name = fields.remove("job").ok_or("the entry has no `job` field to name its handler")?;
+        check_job_name(name).map_err(|error| error.to_string())?;
+        let args = fields.remove("args").unwrap_or("{}");
+        let due_ms = fields.remove("run_at").map(parse_due).transpose()?;
+        let mut line = |name| fields.remove(name).map(|value: &str| value.escape_default());
+        let (encoding, needs) = (line("enc"), line("needs"));
+        if encoding.is_none() {
+            serde_json::from_str::<serde::de::IgnoredAny>(args)
+                .map_err(|error| format!("`args` is not JSON: {error}"))?;
+        }
+        let key = fields.remove("key").map(Value::from);
+        let headers = (!fields.is_empty()).then(|| Value::from_iter(fields));
+        let envelope = EnvelopeWriter::new(self.serial(), name, args.len())
+            .field("enc", encoding)
+            .field("needs", needs)
+            .field("key", key)
+            .field("headers", headers)
+            .payload(args.as_bytes());
+        Ok(Adoption { envelope, due_ms, malformed: None })
+    }
+}
+
+fn parse_due(text: &str) -> Result<u64, String> {
+    let ms = match text.parse::<f64>() {
+        Ok(number) => Some(if number < FIRST_TIME_IN_MS { number * 1000.0 } else { number })
+            .filter(|ms| (0.0..=MAX_TIME_MS as f64).contains(ms))
+            .map(|ms| ms.ceil() as u64),
+        Err(_) => chrono::DateTime::parse_from_rfc3339(text).ok().and_then(|due| time::to_ms(due.into())),
+    };
+    ms.ok_or_else(|| {
+        let forms = "Unix seconds or milliseconds, or RFC 3339 with a zone, from 1970 to 2999";
+        format!("`run_at` is {}: use {forms}", quoted(text))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn run_at_takes_seconds_milliseconds_and_rfc_3339() {
+        for text in ["1800000000.5", "1800000000500", "2027-01-15T08:00:00.5Z", "2027-01-15 09:00:00.5+01:00"]
+        {
+            assert_eq!(parse_due(text), Ok(1_800_000_000_500), "{text}");
+        }
+        for text in ["", "NaN", "inf", "-1", "1800000000500000", "2027-01-15T08:00:00", "tomorrow"] {
+            assert!(parse_due(text).is_err(), "{text}");
+        }
+    }
+}

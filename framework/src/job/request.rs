@@ -1,0 +1,189 @@
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::time::{self, MAX_SPAN, MAX_TIME_MS, ceil_ms};
+use super::{EnvelopeWriter, Serial, check_job_name, check_key_part};
+use crate::error::{Error, quoted};
+
+/// A job that has not been enqueued yet. `T` is what its handler returns.
+///
+/// Calling a [`#[job]`](crate::job) function makes one. It can be serialized, to wait in an outbox table
+/// until a transaction has committed. A bad value given to any method here is reported by the enqueue.
+#[must_use = "a job does nothing until it is given to `Client::enqueue`"]
+pub struct Job<T = ()> {
+    fields: Fields,
+    /// Why the arguments could not be serialized.
+    fault: Option<Box<str>>,
+    output: PhantomData<fn() -> T>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Fields {
+    name: Cow<'static, str>,
+    queue: Cow<'static, str>,
+    /// JSON as text, so that no database or other format can round its numbers.
+    args: String,
+    due: Option<Due>,
+    retries: Option<u32>,
+    timeout_ms: Option<u64>,
+    backoff_ms: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Due {
+    DelayMs(u64),
+    AtMs(u64),
+}
+
+/// A job as the enqueue script takes it.
+pub(crate) struct NewJob {
+    pub(crate) envelope: Vec<u8>,
+    pub(crate) due: Option<Due>,
+}
+
+impl Job {
+    /// A job for the handler called `name`, unchecked by the compiler, on the queue `default`.
+    ///
+    /// `args` must serialize as a JSON object, keyed by the handler's parameter names.
+    pub fn raw(name: impl Into<String>, args: impl Serialize) -> Self {
+        Self::new(name.into().into(), "default", &args)
+    }
+}
+
+impl<T> Job<T> {
+    pub(crate) fn new(name: Cow<'static, str>, queue: &'static str, args: &impl Serialize) -> Self {
+        let (args, fault) = match serde_json::to_string(args) {
+            Ok(args) => (args, None),
+            Err(error) => (String::new(), Some(error.to_string().into())),
+        };
+        let queue = queue.into();
+        let fields =
+            Fields { name, queue, args, due: None, retries: None, timeout_ms: None, backoff_ms: None };
+        Self { fields, fault, output: PhantomData }
+    }
+
+    /// Runs it no sooner than `delay` after Redis receives it. At most 100 years.
+    pub fn delay(mut self, delay: Duration) -> Self {
+        self.fields.due = (!delay.is_zero()).then(|| Due::DelayMs(ceil_ms(delay)));
+        self
+    }
+
+    /// Runs it no sooner than `time` on the clock of Redis. From 1970 to 2999.
+    pub fn at(mut self, time: impl Into<SystemTime>) -> Self {
+        self.fields.due = Some(Due::AtMs(time::to_ms(time.into()).unwrap_or(u64::MAX)));
+        self
+    }
+
+    /// Sends it to another queue than its handler's.
+    pub fn queue(mut self, queue: impl Into<String>) -> Self {
+        self.fields.queue = queue.into().into();
+        self
+    }
+
+    /// Overrides how many runs may follow the first.
+    pub fn retries(mut self, retries: u32) -> Self {
+        self.fields.retries = Some(retries);
+        self
+    }
+
+    /// Overrides how long one run may take.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.fields.timeout_ms = Some(ceil_ms(timeout));
+        self
+    }
+
+    /// Overrides the wait between attempts with a fixed one.
+    pub fn backoff(mut self, wait: Duration) -> Self {
+        self.fields.backoff_ms = Some(ceil_ms(wait));
+        self
+    }
+
+    /// Forgets the type of the output, so that different jobs can share a list.
+    pub fn erase(self) -> Job {
+        Job { fields: self.fields, fault: self.fault, output: PhantomData }
+    }
+
+    pub(crate) fn queue_name(&self) -> &str {
+        &self.fields.queue
+    }
+
+    pub(crate) fn check(&self, max_payload: usize) -> Result<(), Error> {
+        let Fields { name, queue, args, due, timeout_ms, backoff_ms, .. } = &self.fields;
+        check_job_name(name)?;
+        check_key_part("queue name", queue)?;
+        let refuse = |fault: &str| Err(Error::invalid(format_args!("job {}: {fault}", quoted(name))));
+        let too_long = |ms: u64| Duration::from_millis(ms) > MAX_SPAN;
+        match (&self.fault, *due) {
+            (Some(fault), _) => refuse(&format!("its arguments cannot be written as JSON: {fault}")),
+            _ if !args.starts_with('{') => {
+                refuse("its arguments must be a JSON object, keyed by parameter name")
+            }
+            _ if args.len() > max_payload => refuse(&format!(
+                "its arguments take {} bytes, over the limit of {max_payload}; \
+                 pass a reference to the data, or raise `max_payload`",
+                args.len()
+            )),
+            (_, Some(Due::DelayMs(ms))) if too_long(ms) => refuse("its delay must be at most 100 years"),
+            (_, Some(Due::AtMs(ms))) if ms > MAX_TIME_MS => {
+                refuse("its time must be in the years 1970 to 2999")
+            }
+            _ if timeout_ms.is_some_and(|ms| ms == 0 || too_long(ms)) => {
+                refuse("its timeout must be above zero and at most 100 years")
+            }
+            _ if backoff_ms.is_some_and(too_long) => refuse("its backoff must be at most 100 years"),
+            _ => Ok(()),
+        }
+    }
+
+    /// Only for a job that passed [`check`](Self::check).
+    pub(crate) fn seal(&self, serial: Serial) -> NewJob {
+        let Fields { name, args, due, retries, timeout_ms, backoff_ms, .. } = &self.fields;
+        let envelope = EnvelopeWriter::new(serial, name, args.len())
+            .field("retries", *retries)
+            .field("timeout", *timeout_ms)
+            .field("backoff", *backoff_ms)
+            .payload(args.as_bytes());
+        NewJob { envelope, due: *due }
+    }
+}
+
+impl<T> Clone for Job<T> {
+    fn clone(&self) -> Self {
+        Self { fields: self.fields.clone(), fault: self.fault.clone(), output: PhantomData }
+    }
+}
+
+/// Leaves out the arguments, which may be private.
+impl<T> fmt::Debug for Job<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Fields { name, queue, due, .. } = &self.fields;
+        f.debug_struct("Job")
+            .field("name", name)
+            .field("queue", queue)
+            .field("due", due)
+            .finish_non_exhaustive()
+    }
+}
+
+impl<T> Serialize for Job<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.fault {
+            Some(fault) => Err(serde::ser::Error::custom(fault)),
+            None => self.fields.serialize(serializer),
+        }
+    }
+}
+
+impl<'de, T> Deserialize<'de> for Job<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let fields = Fields::deserialize(deserializer)?;
+        serde_json::from_str::<serde::de::IgnoredAny>(&fields.args)
+            .map_err(|error| serde::de::Error::custom(format_args!("`args` is not JSON: {error}")))?;
+        Ok(Self { fields, fault: None, output: PhantomData })
+    }
+}

@@ -1,0 +1,177 @@
+//! Reading entries as a consumer.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use redis::Value;
+
+use super::fault::odd_reply;
+use super::keys::{GROUP, Lane};
+use super::{QueueStore, scripts};
+use crate::Error;
+use crate::job::{Adoption, EntryId, Envelope, Failure, ForeignEntry, Serial};
+
+/// A worker's name in the consumer groups: `HOST:PID:RANDOM/LEASEms`.
+///
+/// With the lease in the name, recovery can judge each entry by its own holder's lease, and nothing has to
+/// be recorded or cleaned up for that.
+#[derive(Clone)]
+pub(crate) struct Consumer {
+    pub(super) name: Arc<str>,
+    pub(crate) lease: Duration,
+}
+
+impl Consumer {
+    pub(crate) fn new(lease: Duration) -> Self {
+        let (host, pid) = (gethostname::gethostname(), std::process::id());
+        let random = uuid::Uuid::new_v4().as_u128() as u32;
+        Self { name: format!("{}:{pid}:{random:08x}/{}ms", host.display(), lease.as_millis()).into(), lease }
+    }
+
+    /// The part of a consumer's name that tells people which process it is.
+    pub(super) fn process(name: &str) -> &str {
+        name.rsplit_once('/').map_or(name, |(process, _)| process)
+    }
+}
+
+impl fmt::Display for Consumer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(Self::process(&self.name))
+    }
+}
+
+/// What a consumer shows to prove that it owns a job.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Claim {
+    pub(crate) lane: Lane,
+    pub(crate) entry: EntryId,
+    pub(crate) serial: Serial,
+}
+
+pub(crate) enum Delivery {
+    Job(Claim, Envelope),
+    Foreign(Lane, ForeignEntry),
+}
+
+impl Delivery {
+    pub(crate) fn lane(&self) -> Lane {
+        match self {
+            Self::Job(claim, _) => claim.lane,
+            Self::Foreign(lane, _) => *lane,
+        }
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Job(_, envelope) => envelope.size(),
+            Self::Foreign(_, entry) => entry.fields.iter().map(Vec::len).sum(),
+        }
+    }
+}
+
+/// Reads on a connection of its own, because a blocked read holds up whatever is behind it.
+pub(crate) struct Reader {
+    queue: QueueStore,
+    consumer: Consumer,
+}
+
+impl Reader {
+    /// Short, because a worker that is stopping lets its read end: one that is cut off can still swallow a job.
+    pub(crate) const BLOCK: Duration = Duration::from_millis(500);
+
+    pub(crate) fn new(queue: &QueueStore, consumer: Consumer) -> Self {
+        let store = queue.store.fork(queue.store.patience() + 2 * Self::BLOCK);
+        Self { queue: store.queue(queue.name()), consumer }
+    }
+
+    /// Takes up to `count` entries from each lane. It is never resent: after an error, entries may be
+    /// pending that the caller has not seen, and it must hand them back.
+    pub(crate) async fn read(
+        &self,
+        lanes: &[Lane],
+        count: usize,
+        block: bool,
+    ) -> Result<Vec<Delivery>, Error> {
+        let QueueStore { store, keys, .. } = &self.queue;
+        let mut command = redis::cmd("XREADGROUP");
+        command.arg("GROUP").arg(GROUP).arg(&*self.consumer.name).arg("COUNT").arg(count);
+        if block {
+            command.arg("BLOCK").arg(Self::BLOCK.as_millis() as u64);
+        }
+        command.arg("STREAMS");
+        for arg in lanes.iter().map(|&lane| keys.stream(lane)).chain(lanes.iter().map(|_| ">")) {
+            command.arg(arg);
+        }
+        let reply = self.queue.opening(|| store.link.send(&command)).await;
+        self.deliveries(reply.map_err(|fault| fault.into_error(store.address(), false))?)
+            .ok_or_else(odd_reply)
+    }
+
+    fn deliveries(&self, reply: Value) -> Option<Vec<Delivery>> {
+        let mut deliveries = Vec::new();
+        for stream in items(reply)? {
+            let [key, entries] = items(stream)?.try_into().ok()?;
+            let key = bytes(key)?;
+            let lane = Lane::ALL.into_iter().find(|&lane| self.queue.keys.stream(lane).as_bytes() == key)?;
+            let entries = items(entries)?;
+            deliveries.reserve(entries.len());
+            for entry in entries {
+                let [id, fields] = items(entry)?.try_into().ok()?;
+                let entry = EntryId::parse(&bytes(id)?)?;
+                deliveries.push(
+                    match envelope_in(items(fields)?.into_iter().map(bytes).collect::<Option<_>>()?) {
+                        Ok(envelope) => {
+                            Delivery::Job(Claim { lane, entry, serial: envelope.serial }, envelope)
+                        }
+                        Err(fields) => Delivery::Foreign(lane, ForeignEntry { id: entry, fields }),
+                    },
+                );
+            }
+        }
+        Some(deliveries)
+    }
+}
+
+/// Gives the fields back if they are those of a foreign entry.
+pub(super) fn envelope_in(fields: Vec<Vec<u8>>) -> Result<Envelope, Vec<Vec<u8>>> {
+    match <[Vec<u8>; 2]>::try_from(fields)? {
+        [name, value] if name == b"envelope" => Envelope::parse(value).map_err(|value| vec![name, value]),
+        fields => Err(fields.into()),
+    }
+}
+
+fn items(value: Value) -> Option<Vec<Value>> {
+    match value {
+        Value::Array(items) => Some(items),
+        Value::Nil => Some(Vec::new()),
+        _ => None,
+    }
+}
+
+fn bytes(value: Value) -> Option<Vec<u8>> {
+    match value {
+        Value::BulkString(bytes) => Some(bytes),
+        _ => None,
+    }
+}
+
+impl QueueStore {
+    /// Replaces each foreign entry with its job.
+    pub(crate) async fn adopt(&self, entries: &[(Lane, ForeignEntry, Adoption)]) -> Result<(), Error> {
+        for batch in entries.chunks(128) {
+            let mut call = self.call(&scripts::ADOPT);
+            for (lane, entry, Adoption { envelope, due_ms, malformed }) in batch {
+                call.arg(lane)
+                    .arg(entry.id)
+                    .arg(entry.digest().to_string())
+                    .arg(envelope)
+                    .arg(Serial::next());
+                call.arg(due_ms.map(|ms| ms.to_string()).unwrap_or_default());
+                call.arg(malformed.as_ref().map(Failure::encode).unwrap_or_default());
+            }
+            self.run::<()>(&call).await?;
+        }
+        Ok(())
+    }
+}

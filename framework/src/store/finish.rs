@@ -1,0 +1,64 @@
+//! Recording how runs ended.
+
+use std::time::Duration;
+
+use super::{Claim, Consumer, Lane, QueueStore, scripts};
+use crate::Error;
+use crate::job::time::{MAX_SPAN, ceil_ms};
+use crate::job::{Failure, Serial};
+
+/// What becomes of a job whose run did not succeed.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Step {
+    Retry(Duration, Failure),
+    Bury(Failure),
+    Snooze(Duration),
+    /// Wait for a worker that can run it, and go dead after a day.
+    Defer(Failure),
+    /// Wait for a worker that has the features it needs, however long that takes.
+    Leave(Failure),
+}
+
+impl QueueStore {
+    /// The most jobs that one [`ack`](Self::ack) may end.
+    pub(crate) const ACK_BATCH: usize = 1024;
+
+    /// Ends jobs of one lane that succeeded. Gives those that the caller no longer owned.
+    pub(crate) async fn ack(&self, lane: Lane, claims: &[Claim]) -> Result<Vec<Serial>, Error> {
+        let mut call = self.call(&scripts::ACK);
+        call.arg(lane);
+        for claim in claims {
+            call.arg(claim.serial);
+        }
+        for claim in claims {
+            call.arg(claim.entry);
+        }
+        self.run(&call).await
+    }
+
+    /// Takes each step. Gives the jobs that the caller no longer owned.
+    pub(crate) async fn settle(
+        &self,
+        consumer: &Consumer,
+        steps: &[(Claim, &Step)],
+    ) -> Result<Vec<Serial>, Error> {
+        let mut call = self.call(&scripts::SETTLE);
+        call.arg(&*consumer.name);
+        for (claim, step) in steps {
+            let (verb, wait, failure) = match step {
+                Step::Retry(wait, failure) => ("retry", *wait, Some(failure)),
+                Step::Bury(failure) => ("bury", Duration::ZERO, Some(failure)),
+                Step::Snooze(wait) => ("snooze", *wait, None),
+                Step::Defer(failure) => ("defer", Duration::ZERO, Some(failure)),
+                Step::Leave(failure) => ("leave", Duration::ZERO, Some(failure)),
+            };
+            call.arg(claim.lane)
+                .arg(claim.entry)
+                .arg(claim.serial)
+                .arg(verb)
+                .arg(ceil_ms(wait.min(MAX_SPAN)));
+            call.arg(failure.map(Failure::encode).unwrap_or_default());
+        }
+        self.run(&call).await
+    }
+}

@@ -1,0 +1,110 @@
+//! Looking at jobs, and repairing them by hand.
+
+use redis::Value;
+
+use super::delivery::envelope_in;
+use super::fault::{decode, odd_reply};
+use super::link::Effect;
+use super::scripts::{self, Call};
+use super::{Consumer, QueueStore};
+use crate::Error;
+use crate::job::{EntryId, Envelope, ForeignEntry, JobState, Serial};
+
+pub(crate) struct Counts<const TOTALS: usize> {
+    pub(crate) ready: u64,
+    pub(crate) running: u64,
+    pub(crate) scheduled: u64,
+    pub(crate) dead: u64,
+    pub(crate) totals: [u64; TOTALS],
+}
+
+pub(crate) struct StoredJob {
+    pub(crate) state: JobState,
+    /// For a foreign entry, the one that adoption will give it.
+    pub(crate) envelope: Envelope,
+    /// When a scheduled job is due, or when a dead one died.
+    pub(crate) time_ms: Option<u64>,
+    pub(crate) worker: Option<String>,
+    foreign: Option<ForeignEntry>,
+}
+
+/// Where a listing stopped.
+pub(crate) type Position = (String, String);
+
+/// The answer to a repair: `Err` with the state that prevented it, or `None` if there is no such job.
+pub(crate) type Repair = Result<(), Option<JobState>>;
+
+impl QueueStore {
+    pub(crate) async fn counts<const N: usize>(&self, totals: [&str; N]) -> Result<Counts<N>, Error> {
+        let (ready, running, scheduled, dead, values): (_, _, _, _, [Option<u64>; N]) =
+            self.run(self.call(&scripts::STATS).arg(&totals[..])).await?;
+        Ok(Counts { ready, running, scheduled, dead, totals: values.map(Option::unwrap_or_default) })
+    }
+
+    pub(crate) async fn show(&self, serial: Serial) -> Result<Option<StoredJob>, Error> {
+        let foreign_entry = serial.foreign_entry().map(|entry| entry.to_string()).unwrap_or_default();
+        let views = self.run(self.call(&scripts::SHOW).arg(serial).arg(foreign_entry)).await?;
+        Ok(stored_jobs(views)?.into_iter().find(|job| job.envelope.serial == serial))
+    }
+
+    pub(crate) async fn list(
+        &self,
+        state: JobState,
+        after: Option<&Position>,
+        limit: usize,
+    ) -> Result<(Vec<StoredJob>, Option<Position>), Error> {
+        let mut call = self.call(&scripts::LIST);
+        call.arg(state.as_str()).arg(limit.clamp(1, 500)).arg(after.cloned().unwrap_or_default());
+        let (views, next) = self.run(&call).await?;
+        Ok((stored_jobs(views)?, next))
+    }
+
+    pub(crate) async fn retry(&self, serial: Serial) -> Result<Repair, Error> {
+        if let Some(job) = self.unadopted(serial).await? {
+            return Ok(Err(Some(job.state)));
+        }
+        self.repair(self.call(&scripts::RETRY).arg(Serial::next()).arg(serial)).await
+    }
+
+    pub(crate) async fn delete(&self, serial: Serial) -> Result<Repair, Error> {
+        let mut call = self.call(&scripts::DELETE);
+        call.arg(Serial::next()).arg(serial);
+        if let Some(entry) = self.unadopted(serial).await?.and_then(|job| job.foreign) {
+            call.arg(entry.id).arg(entry.digest().to_string());
+        }
+        self.repair(&call).await
+    }
+
+    async fn unadopted(&self, serial: Serial) -> Result<Option<StoredJob>, Error> {
+        if serial.foreign_entry().is_none() {
+            return Ok(None);
+        }
+        Ok(self.show(serial).await?.filter(|job| job.foreign.is_some()))
+    }
+
+    async fn repair(&self, call: &Call) -> Result<Repair, Error> {
+        Ok(match self.run_as::<String>(Effect::Requested, call).await?.as_str() {
+            "ok" => Ok(()),
+            "missing" => Err(None),
+            state => Err(Some(state.parse()?)),
+        })
+    }
+}
+
+/// Reads what `lua/lib/view.lua` writes.
+fn stored_jobs(views: Vec<Value>) -> Result<Vec<StoredJob>, Error> {
+    let stored_job = |view| {
+        let (state, place, holder, fields): (String, String, Option<String>, _) = decode(view)?;
+        let (envelope, foreign) = match envelope_in(fields) {
+            Ok(envelope) => (envelope, None),
+            Err(fields) => {
+                let entry =
+                    ForeignEntry { id: EntryId::parse(place.as_bytes()).ok_or_else(odd_reply)?, fields };
+                (Envelope::parse(entry.adoption().envelope).map_err(|_| odd_reply())?, Some(entry))
+            }
+        };
+        let worker = holder.map(|holder| Consumer::process(&holder).to_owned());
+        Ok(StoredJob { state: state.parse()?, envelope, time_ms: place.parse().ok(), worker, foreign })
+    };
+    views.into_iter().map(stored_job).collect()
+}

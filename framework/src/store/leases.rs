@@ -1,0 +1,69 @@
+//! Keeping, giving up and recovering the ownership of jobs.
+
+use super::{Claim, Consumer, Lane, QueueStore, scripts};
+use crate::Error;
+
+/// What a sweep of one lane did with the jobs whose lease had run out.
+#[derive(Default)]
+pub(crate) struct Recovered {
+    pub(crate) ready: u64,
+    pub(crate) dead: u64,
+}
+
+impl QueueStore {
+    /// Renews the leases. Gives the claims that no longer hold.
+    pub(crate) async fn heartbeat(&self, consumer: &Consumer, claims: &[Claim]) -> Result<Vec<Claim>, Error> {
+        let mut lost = Vec::new();
+        for batch in claims.chunks(256) {
+            let mut call = self.call(&scripts::HEARTBEAT);
+            call.arg(&*consumer.name);
+            for claim in batch {
+                call.arg(claim.lane).arg(claim.entry).arg(claim.serial);
+            }
+            let places: Vec<usize> = self.run(&call).await?;
+            lost.extend(places.into_iter().filter_map(|place| batch.get(place)));
+        }
+        Ok(lost)
+    }
+
+    /// Returns everything that is pending for the consumer, except `kept`. No read may be in flight.
+    pub(crate) async fn hand_back(&self, consumer: &Consumer, kept: &[Claim]) -> Result<(), Error> {
+        self.hand_back_and(consumer, "stay", kept).await
+    }
+
+    /// Returns everything that is pending for the consumer, and takes it out of the groups.
+    pub(crate) async fn leave(&self, consumer: &Consumer) -> Result<(), Error> {
+        self.hand_back_and(consumer, "leave", &[]).await
+    }
+
+    async fn hand_back_and(&self, consumer: &Consumer, then: &str, kept: &[Claim]) -> Result<(), Error> {
+        let mut call = self.call(&scripts::HAND_BACK);
+        call.arg(&*consumer.name).arg(then);
+        for claim in kept {
+            call.arg(claim.lane).arg(claim.entry);
+        }
+        while self.run(&call).await? {}
+        Ok(())
+    }
+
+    /// Sweeps a lane in short steps, none of them after `deadline_ms` on the clock of Redis.
+    pub(crate) async fn recover(
+        &self,
+        sweeper: &Consumer,
+        lane: Lane,
+        deadline_ms: u64,
+    ) -> Result<Recovered, Error> {
+        let (mut next, mut total) = (Some("0-0".to_owned()), Recovered::default());
+        while let Some(cursor) = next {
+            let mut call = self.call(&scripts::RECOVER);
+            call.arg(&*sweeper.name)
+                .arg(sweeper.lease.as_millis() as u64)
+                .arg(lane)
+                .arg(cursor)
+                .arg(deadline_ms);
+            let (cursor, ready, dead): (_, u64, u64) = self.run(&call).await?;
+            (next, total) = (cursor, Recovered { ready: total.ready + ready, dead: total.dead + dead });
+        }
+        Ok(total)
+    }
+}

@@ -1,0 +1,26 @@
+-- Returns a consumer's entries to the front, with no crash counted.
+-- ARGV: consumer, 'leave' or 'stay'; then lane and entry of each job that it keeps.
+-- Reply: 1 if there may be more to return, else 0.
+local consumer, leaving = ARGV[1], ARGV[2] == 'leave'
+local moves_left = 128
+
+local kept = {}
+for i = 3, #ARGV, 2 do kept[location(ARGV[i], ARGV[i + 1])] = true end
+
+allow_at_maxmemory()
+for _, lane in ipairs(LANES) do
+  local limit = digits(#ARGV / 2 + moves_left)
+  for _, pending in ipairs(call('XPENDING', STREAMS[lane], GROUP, '-', '+', limit, consumer)) do
+    if not kept[location(lane, pending[1])] then
+      local job = take_back(lane, pending[1])
+      if job then make_ready(job, 'front') end
+      moves_left = moves_left - 1
+      if moves_left == 0 or spent() then return 1 end
+    end
+  end
+  -- Deleting a consumer would strand what it still held.
+  if leaving and #call('XPENDING', STREAMS[lane], GROUP, '-', '+', '1', consumer) == 0 then
+    call('XGROUP', 'DELCONSUMER', STREAMS[lane], GROUP, consumer)
+  end
+end
+return 0

@@ -1,0 +1,34 @@
+-- Opens every script of a queue. KEYS are those of `QueueKeys`, in its order.
+local call = redis.call
+local META, JOBS, DUE, DEAD, RECEIPTS, RECEIPT_TIMES = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5], KEYS[6]
+local STREAMS = { front = KEYS[7], ready = KEYS[8], suspect = KEYS[9] }
+local LANES = { 'suspect', 'front', 'ready' }
+local GROUP, FORMAT = 'workers', 1
+
+-- Some servers would write a round number as 3e+8.
+local function digits(number)
+  return string.format('%.0f', number)
+end
+
+-- At maxmemory Redis checks only a script's first write, and lets a removal pass.
+local function allow_at_maxmemory()
+  call('HDEL', META, '')
+end
+
+local function add_to_total(name, amount)
+  if amount > 0 then call('HINCRBY', META, name, digits(amount)) end
+end
+
+local function check_format(format)
+  if not format then error('UNOPENED', 0) end
+  if tonumber(format) > FORMAT then error('NEWERFORMAT', 0) end
+end
+
+-- Stops a loop that moves or returns jobs before large payloads make the script slow.
+local bytes_left = 4 * 1024 * 1024
+local function spend(bytes)
+  bytes_left = bytes_left - bytes
+end
+local function spent()
+  return bytes_left <= 0
+end

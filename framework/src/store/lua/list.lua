@@ -1,0 +1,76 @@
+-- One page of the jobs in a state. It writes nothing.
+-- ARGV: state, limit, the two words of a cursor or '' twice.
+-- Reply: { views, the two words of the next cursor or nil }.
+local state, limit, views = ARGV[1], tonumber(ARGV[2]), {}
+
+local function page_is_full()
+  return #views >= limit or spent()
+end
+
+-- The cursor is the score and id of the last job shown.
+local function list_set(set, newest_first, score, last_id)
+  local start = 0
+  if score ~= '' and tonumber(call('ZSCORE', set, last_id)) == tonumber(score) then
+    start = call(newest_first and 'ZREVRANK' or 'ZRANK', set, last_id) + 1
+  elseif score ~= '' then
+    -- That job has moved. Starting at its score may repeat jobs, but skips none.
+    start = newest_first and call('ZCOUNT', set, '(' .. score, '+inf') or call('ZCOUNT', set, '-inf', '(' .. score)
+  end
+  local range = call(newest_first and 'ZREVRANGE' or 'ZRANGE', set, digits(start), digits(start + limit), 'WITHSCORES')
+  for i = 1, #range, 2 do
+    local record = look_up(range[i])
+    if record and record.state == state then views[#views + 1] = view_record(range[i], record) end
+    if i + 1 < #range and (page_is_full() or i + 1 == 2 * limit) then return { range[i + 1], range[i] } end
+  end
+end
+
+local function last_delivered(lane)
+  for _, fields in ipairs(redis.pcall('XINFO', 'GROUPS', STREAMS[lane])) do
+    local group = by_name(fields)
+    if group.name == GROUP then return group['last-delivered-id'] end
+  end
+  return '0-0'
+end
+
+local function later_of(a, b)
+  local a_ms, a_sequence = string.match(a, '(%d+)-(%d+)')
+  local b_ms, b_sequence = string.match(b, '(%d+)-(%d+)')
+  if a_ms ~= b_ms then return tonumber(a_ms) > tonumber(b_ms) and a or b end
+  return tonumber(a_sequence) > tonumber(b_sequence) and a or b
+end
+
+-- Entries are read one at a time, since each may be large.
+local function next_entry(lane, entry)
+  if state == 'ready' then
+    local found = call('XRANGE', STREAMS[lane], '(' .. entry, '+', 'COUNT', '1')[1]
+    if found then return found[1], found[2] end
+  else
+    local pending = redis.pcall('XPENDING', STREAMS[lane], GROUP, '(' .. entry, '+', '1')[1]
+    if pending then return pending[1], fields_of(lane, pending[1]), pending[2] end
+  end
+end
+
+-- The cursor is the lane and entry of the last job shown.
+local function list_streams(last_lane, last_entry)
+  local reached = last_lane == ''
+  for _, lane in ipairs(LANES) do
+    reached = reached or lane == last_lane
+    local shown = lane == last_lane and last_entry or '0-0'
+    if reached and state == 'ready' then shown = later_of(shown, last_delivered(lane)) end
+    while reached do
+      local entry, fields, holder = next_entry(lane, shown)
+      if not entry then break end
+      if page_is_full() then return { lane, shown } end
+      if fields then views[#views + 1] = view_entry(entry, fields, holder) end
+      shown = entry
+    end
+  end
+end
+
+local cursor
+if state == 'scheduled' or state == 'dead' then
+  cursor = list_set(state == 'dead' and DEAD or DUE, state == 'dead', ARGV[3], ARGV[4])
+elseif state == 'ready' or state == 'running' then
+  cursor = list_streams(ARGV[3], ARGV[4])
+end
+return { views, cursor or false }

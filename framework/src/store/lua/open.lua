@@ -1,0 +1,19 @@
+-- Creates what a queue lacks: its format mark, streams and groups.
+-- ARGV: the creation time of an earlier life of the queue that the caller saw vanish, or ''.
+local vanished = ARGV[1]
+
+check_format(call('HGET', META, 'format') or FORMAT)
+allow_at_maxmemory()
+for _, lane in ipairs(LANES) do
+  -- At 0, so that entries older than the group are delivered too.
+  local reply = redis.pcall('XGROUP', 'CREATE', STREAMS[lane], GROUP, '0', 'MKSTREAM')
+  if reply.err and not string.find(reply.err, 'BUSYGROUP') then return reply end
+end
+call('HSETNX', META, 'format', digits(FORMAT))
+call('HSETNX', META, 'created', digits(real_now()))
+
+-- Every worker reports the same loss, and it counts once.
+if vanished ~= '' and call('HGET', META, 'replaces') ~= vanished then
+  call('HSET', META, 'replaces', vanished)
+  add_to_total('data_losses', 1)
+end

@@ -1,0 +1,19 @@
+-- Finds one job. It writes nothing.
+-- ARGV: id, the entry that it would be in if it is foreign and not adopted yet or ''.
+-- Reply: views, among which the caller picks by id.
+local id, foreign_entry, views = ARGV[1], ARGV[2], {}
+
+local function add_entry(lane, entry)
+  local fields = fields_of(lane, entry)
+  if fields then views[#views + 1] = view_entry(entry, fields, holder_of(lane, entry)) end
+end
+
+local record = look_up(id)
+if record and record.entry then
+  add_entry(record.lane, record.entry)
+elseif record then
+  views[1] = view_record(id, record)
+elseif foreign_entry ~= '' then
+  for _, lane in ipairs(LANES) do add_entry(lane, foreign_entry) end
+end
+return views

@@ -1,0 +1,23 @@
+-- Removes old consumers and receipts.
+-- ARGV: how long a consumer that holds nothing may be idle, in milliseconds.
+-- Reply: 1 if there may be more to remove, else 0.
+local BATCH = 500
+local removals = 0
+
+for _, lane in ipairs(LANES) do
+  for _, fields in ipairs(redis.pcall('XINFO', 'CONSUMERS', STREAMS[lane], GROUP)) do
+    local consumer = by_name(fields)
+    -- Harmless to a worker that is alive: its next read creates the consumer again.
+    if consumer.pending == 0 and consumer.idle > tonumber(ARGV[1]) and removals < BATCH then
+      call('XGROUP', 'DELCONSUMER', STREAMS[lane], GROUP, consumer.name)
+      removals = removals + 1
+    end
+  end
+end
+
+local senders = call('ZRANGE', RECEIPT_TIMES, '-inf', digits(now()), 'BYSCORE', 'LIMIT', '0', digits(BATCH))
+if #senders > 0 then
+  call('HDEL', RECEIPTS, unpack(senders))
+  call('ZREM', RECEIPT_TIMES, unpack(senders))
+end
+return (removals == BATCH or #senders == BATCH) and 1 or 0

@@ -1,0 +1,80 @@
+//! Everything that talks to Redis. It offers verbs, each of which is one script or one read.
+
+mod delivery;
+mod endpoint;
+mod enqueue;
+mod fault;
+mod finish;
+mod inspect;
+mod keys;
+mod leases;
+mod link;
+mod queue;
+mod scripts;
+mod upkeep;
+mod wake;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use delivery::{Claim, Consumer, Delivery, Reader};
+pub(crate) use endpoint::Endpoint;
+pub(crate) use enqueue::Sender;
+pub(crate) use finish::Step;
+pub(crate) use inspect::{Position, Repair, StoredJob};
+pub(crate) use keys::Lane;
+pub(crate) use queue::QueueStore;
+pub(crate) use upkeep::{Retention, Survey};
+
+use self::link::{Effect, Link};
+use crate::Error;
+
+/// One namespace on one Redis, reached through one shared connection.
+#[derive(Clone)]
+pub(crate) struct Store {
+    link: Arc<Link>,
+    namespace: Arc<str>,
+}
+
+impl Store {
+    /// Connects on first use. A call keeps trying for `patience`.
+    pub(crate) fn new(endpoint: Endpoint, namespace: &str, patience: Duration) -> Self {
+        Self { link: Arc::new(Link::new(endpoint, patience)), namespace: namespace.into() }
+    }
+
+    /// The same data through another connection, which will live on the runtime that first uses it.
+    pub(crate) fn fork(&self, patience: Duration) -> Self {
+        Self::new(self.link.endpoint().clone(), &self.namespace, patience)
+    }
+
+    pub(crate) fn address(&self) -> &str {
+        self.link.endpoint().address()
+    }
+
+    pub(crate) fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    pub(crate) fn patience(&self) -> Duration {
+        self.link.patience()
+    }
+
+    pub(crate) fn queue(&self, name: &str) -> QueueStore {
+        QueueStore::new(self.clone(), name)
+    }
+
+    /// Tries once, so that a wrong address is reported at once.
+    pub(crate) async fn connect(&self) -> Result<(), Error> {
+        let command = redis::cmd("PING");
+        let reply = self.link.send(&command).await;
+        reply.map(drop).map_err(|fault| fault.into_error(self.address(), false))
+    }
+
+    pub(crate) async fn queue_names(&self) -> Result<Vec<String>, Error> {
+        let command = redis::cmd("SMEMBERS").arg(keys::catalog_queues(&self.namespace)).take();
+        let reply = self.link.persist(Effect::Repeatable, || self.link.send(&command));
+        let mut names: Vec<String> = fault::decode(reply.await?)?;
+        names.sort();
+        Ok(names)
+    }
+}

@@ -1,0 +1,97 @@
+use std::sync::Arc;
+
+use redis::{FromRedisValue, RedisWrite, ToRedisArgs, Value};
+
+use super::Store;
+use super::fault::{Fault, decode};
+use super::keys::{self, Lane, QueueKeys};
+use super::link::Effect;
+use super::scripts::{self, Call, Script};
+use crate::Error;
+use crate::job::{EntryId, Serial};
+
+/// One queue in Redis. The files beside this one add its verbs.
+#[derive(Clone)]
+pub(crate) struct QueueStore {
+    pub(super) store: Store,
+    pub(super) keys: Arc<QueueKeys>,
+    name: Arc<str>,
+}
+
+impl QueueStore {
+    pub(super) fn new(store: Store, name: &str) -> Self {
+        Self { keys: Arc::new(QueueKeys::new(&store.namespace, name)), name: name.into(), store }
+    }
+
+    pub(crate) fn name(&self) -> &Arc<str> {
+        &self.name
+    }
+
+    /// Rises whenever a call may have been sent twice.
+    pub(crate) fn dropped_connections(&self) -> u64 {
+        self.store.link.drops()
+    }
+
+    /// Counts that Redis has lost the life of this queue that began at `created_ms`.
+    pub(crate) async fn record_data_loss(&self, created_ms: u64) -> Result<(), Error> {
+        self.run(self.call(&scripts::OPEN).arg(created_ms)).await
+    }
+
+    pub(super) fn call(&self, script: &'static Script) -> Call {
+        script.call(self.keys.all())
+    }
+
+    pub(super) async fn run<T: FromRedisValue>(&self, call: &Call) -> Result<T, Error> {
+        self.run_as(Effect::Repeatable, call).await
+    }
+
+    pub(super) async fn run_as<T: FromRedisValue>(&self, effect: Effect, call: &Call) -> Result<T, Error> {
+        let link = &self.store.link;
+        decode(link.persist(effect, || self.opening(|| call.send(link))).await?)
+    }
+
+    /// Sends, and if the queue turns out to be new or gone, opens it and sends again.
+    pub(super) async fn opening<F>(&self, send: impl Fn() -> F) -> Result<Value, Fault>
+    where
+        F: Future<Output = Result<Value, Fault>>,
+    {
+        match send().await {
+            Err(Fault::Unopened) => {
+                Box::pin(self.open()).await?;
+                send().await
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// The catalogue is in another hash slot. It comes first, so that no crash leaves an open queue unlisted.
+    async fn open(&self) -> Result<Value, Fault> {
+        let catalog = [keys::catalog_queues(&self.store.namespace)];
+        scripts::REGISTER.call(&catalog).arg(&*self.name).send(&self.store.link).await?;
+        self.call(&scripts::OPEN).arg("").send(&self.store.link).await
+    }
+}
+
+impl ToRedisArgs for Lane {
+    fn write_redis_args<W: ?Sized + RedisWrite>(&self, out: &mut W) {
+        out.write_arg(self.name().as_bytes());
+    }
+}
+
+impl ToRedisArgs for Serial {
+    fn write_redis_args<W: ?Sized + RedisWrite>(&self, out: &mut W) {
+        out.write_arg(&self.text());
+    }
+}
+
+impl ToRedisArgs for EntryId {
+    fn write_redis_args<W: ?Sized + RedisWrite>(&self, out: &mut W) {
+        out.write_arg_fmt(self);
+    }
+}
+
+impl FromRedisValue for Serial {
+    fn from_redis_value(value: Value) -> Result<Self, redis::ParsingError> {
+        Self::parse(&Vec::<u8>::from_redis_value(value)?).ok_or_else(|| "not a job id".into())
+    }
+}

@@ -1,0 +1,86 @@
+//! Joins each transition in `lua/` with the helpers that it uses.
+
+use std::sync::OnceLock;
+
+use redis::{Cmd, Value};
+
+use super::fault::Fault;
+use super::link::Link;
+
+pub(super) struct Script {
+    source: &'static str,
+    digest: OnceLock<String>,
+}
+
+macro_rules! scripts {
+    ($($name:ident = $file:literal with [$($helper:literal),*];)*) => {$(
+        pub(super) static $name: Script = Script {
+            source: concat!(
+                $(include_str!(concat!("lua/lib/", $helper, ".lua")),)*
+                include_str!(concat!("lua/", $file, ".lua")),
+            ),
+            digest: OnceLock::new(),
+        };
+    )*};
+}
+
+scripts! {
+    ACK = "ack" with ["queue", "index"];
+    ADOPT = "adopt" with ["queue", "clock", "index", "envelope", "moves"];
+    DELETE = "delete" with ["queue", "clock", "index", "receipts"];
+    ENQUEUE = "enqueue" with ["queue", "clock", "index", "envelope", "moves", "receipts"];
+    EVICT = "evict" with ["queue", "clock"];
+    FORGET_DELETED = "forget_deleted" with ["queue", "index"];
+    HAND_BACK = "hand_back" with ["queue", "clock", "index", "envelope", "moves"];
+    HEARTBEAT = "heartbeat" with ["queue", "clock", "index", "envelope", "moves"];
+    LIST = "list" with ["queue", "index", "view"];
+    OPEN = "open" with ["queue", "clock"];
+    PROMOTE = "promote" with ["queue", "clock", "index", "envelope", "moves"];
+    RECOVER = "recover" with ["queue", "clock", "index", "envelope", "moves"];
+    REGISTER = "register" with [];
+    RETRY = "retry" with ["queue", "clock", "index", "envelope", "moves", "receipts"];
+    SETTLE = "settle" with ["queue", "clock", "index", "envelope", "moves"];
+    SHOW = "show" with ["queue", "index", "view"];
+    STATS = "stats" with ["queue", "index"];
+    SURVEY = "survey" with ["queue", "clock", "index"];
+    TIDY = "tidy" with ["queue", "clock", "index"];
+}
+
+impl Script {
+    pub(super) fn call(&'static self, keys: &[String]) -> Call {
+        let digest = self.digest.get_or_init(|| sha1_smol::Sha1::from(self.source).digest().to_string());
+        Call { script: self, command: redis::cmd("EVALSHA").arg(digest).arg(keys.len()).arg(keys).take() }
+    }
+}
+
+/// A script with its keys and arguments.
+pub(super) struct Call {
+    script: &'static Script,
+    command: Cmd,
+}
+
+impl Call {
+    pub(super) fn arg(&mut self, arg: impl redis::ToRedisArgs) -> &mut Self {
+        self.command.arg(arg);
+        self
+    }
+
+    /// Sends the source too if the server lacks it, as it does after a restart or a failover.
+    pub(super) async fn send(&self, link: &Link) -> Result<Value, Fault> {
+        match link.send(&self.command).await {
+            Err(Fault::NoScript) => link.send(&self.with_source()).await,
+            outcome => outcome,
+        }
+    }
+
+    /// `EVAL` caches the script as it runs it, needs no right to `SCRIPT LOAD`, and goes where the keys are.
+    fn with_source(&self) -> Cmd {
+        let mut eval = redis::cmd("EVAL").arg(self.script.source).take();
+        for arg in self.command.args_iter().skip(2) {
+            if let redis::Arg::Simple(bytes) = arg {
+                eval.arg(bytes);
+            }
+        }
+        eval
+    }
+}

@@ -1,0 +1,46 @@
+use std::convert::Infallible;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use tokio::time::timeout;
+
+use super::fault::Fault;
+use super::{Store, keys};
+use crate::Error;
+
+/// A subscriber only listens, so a connection that went silent shows only in a missed ping.
+const PING_AFTER: Duration = Duration::from_secs(5);
+
+impl Store {
+    /// Calls `wake` with the index of a queue whenever a script wakes it, until the connection fails.
+    /// It calls it for every queue once it is listening, since earlier messages were missed.
+    pub(crate) async fn listen(&self, queues: &[&str], wake: impl Fn(usize)) -> Result<Infallible, Error> {
+        let channels: Vec<_> =
+            queues.iter().map(|queue| keys::wake_channel(&self.namespace, queue)).collect();
+        let subscribe = async {
+            let mut subscriber = self.link.endpoint().client().get_async_pubsub().await?;
+            subscriber.subscribe(&channels).await?;
+            Ok(subscriber.split())
+        };
+        let (mut commands, mut messages) = self.in_time(subscribe).await?;
+        (0..queues.len()).for_each(&wake);
+        loop {
+            match timeout(PING_AFTER, messages.next()).await {
+                Ok(Some(message)) => {
+                    channels.iter().position(|channel| channel == message.get_channel_name()).map(&wake);
+                }
+                // If the stream has ended, the ping fails with the reason.
+                Ok(None) | Err(_) => self.in_time(commands.ping::<()>()).await?,
+            }
+        }
+    }
+
+    async fn in_time<T>(&self, call: impl Future<Output = redis::RedisResult<T>>) -> Result<T, Error> {
+        let fault = match timeout(self.patience(), call).await {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(error)) => Fault::connecting(error),
+            Err(_) => Fault::NoReply("no answer in time".into()),
+        };
+        Err(fault.into_error(self.address(), false))
+    }
+}

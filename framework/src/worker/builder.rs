@@ -1,0 +1,206 @@
+use std::any::TypeId;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use humantime::format_duration;
+
+use super::{Plan, StopHandle, Worker};
+use crate::handler::{Environment, StateMap};
+use crate::job::check_key_part;
+use crate::store::Retention;
+use crate::{Client, Error, Handler, JobType};
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+const LEASES: RangeInclusive<Duration> = Duration::from_secs(2)..=DAY;
+const SLOTS: RangeInclusive<usize> = 1..=100_000;
+const ERROR_SIZES: RangeInclusive<usize> = 64..=1024 * 1024;
+
+/// The settings of a [`Worker`].
+#[must_use]
+pub struct WorkerBuilder {
+    client: Client,
+    state: StateMap,
+    chosen: Vec<(TypeId, &'static str)>,
+    queues: BTreeMap<String, Option<usize>>,
+    concurrency: usize,
+    lease: Duration,
+    grace: Duration,
+    retention: Retention,
+    max_error_size: usize,
+}
+
+impl WorkerBuilder {
+    /// The default of [`concurrency`](Self::concurrency).
+    pub const DEFAULT_CONCURRENCY: usize = 64;
+    /// The default of [`lease`](Self::lease).
+    pub const DEFAULT_LEASE: Duration = Duration::from_secs(10);
+    /// The default of [`grace`](Self::grace). It fits in the 30 s that Kubernetes gives a pod.
+    pub const DEFAULT_GRACE: Duration = Duration::from_secs(25);
+    /// The default of [`dead_retention`](Self::dead_retention).
+    pub const DEFAULT_DEAD_RETENTION: Duration = DAY.saturating_mul(30);
+    /// The default of [`dead_limit`](Self::dead_limit).
+    pub const DEFAULT_DEAD_LIMIT: u64 = 100_000;
+    /// The default of [`max_error_size`](Self::max_error_size).
+    pub const DEFAULT_MAX_ERROR_SIZE: usize = 4096;
+
+    pub(super) fn new(client: Client) -> Self {
+        Self {
+            client,
+            state: StateMap::default(),
+            chosen: Vec::new(),
+            queues: BTreeMap::new(),
+            concurrency: Self::DEFAULT_CONCURRENCY,
+            lease: Self::DEFAULT_LEASE,
+            grace: Self::DEFAULT_GRACE,
+            retention: Retention { age: Self::DEFAULT_DEAD_RETENTION, count: Self::DEFAULT_DEAD_LIMIT },
+            max_error_size: Self::DEFAULT_MAX_ERROR_SIZE,
+        }
+    }
+
+    /// Lends `value` to the handlers that take a `&T`. An `Arc<U>` or `Box<U>` serves `&U` as well, which
+    /// is how to supply a `&dyn Trait`. A later value of the same type wins.
+    pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.state.insert(value);
+        self
+    }
+
+    /// Runs only the handlers that are chosen this way, in place of all that are linked.
+    pub fn handler<J: JobType>(mut self) -> Self {
+        self.chosen.push((TypeId::of::<J>(), J::NAME));
+        self
+    }
+
+    /// Serves only the queues that are named this way, in place of all that the handlers use.
+    pub fn queue(mut self, name: impl Into<String>) -> Self {
+        self.queues.entry(name.into()).or_default();
+        self
+    }
+
+    /// Like [`queue`](Self::queue), with its own number of slots.
+    pub fn queue_slots(mut self, name: impl Into<String>, slots: usize) -> Self {
+        self.queues.insert(name.into(), Some(slots));
+        self
+    }
+
+    /// How many jobs of each queue may run at once.
+    pub fn concurrency(mut self, slots: usize) -> Self {
+        self.concurrency = slots;
+        self
+    }
+
+    /// How long this worker may be silent before its jobs are recovered, from 2 s to a day.
+    /// It does not limit how long a job may run.
+    pub fn lease(mut self, lease: Duration) -> Self {
+        self.lease = lease;
+        self
+    }
+
+    /// How long running jobs get to finish when the worker stops.
+    pub fn grace(mut self, grace: Duration) -> Self {
+        self.grace = grace;
+        self
+    }
+
+    /// How long dead jobs are kept. Among the workers of a queue, the shortest wins.
+    pub fn dead_retention(mut self, age: Duration) -> Self {
+        self.retention.age = age;
+        self
+    }
+
+    /// How many dead jobs each queue keeps. Among the workers of a queue, the lowest wins.
+    pub fn dead_limit(mut self, jobs: u64) -> Self {
+        self.retention.count = jobs;
+        self
+    }
+
+    /// How many bytes of an error are stored and logged.
+    pub fn max_error_size(mut self, bytes: usize) -> Self {
+        self.max_error_size = bytes;
+        self
+    }
+
+    /// Checks the settings, the handlers and their state. It does not talk to Redis.
+    pub fn build(self) -> Result<Worker, Error> {
+        if !LEASES.contains(&self.lease) {
+            let lease = format_duration(self.lease);
+            return Err(Error::invalid(format_args!("the lease is {lease}: use 2s to 1day")));
+        }
+        check_range("max_error_size", self.max_error_size, ERROR_SIZES)?;
+        check_range("concurrency", self.concurrency, SLOTS)?;
+        let mut handlers = self.handlers()?;
+        let slots_by_queue = self.slots_by_queue(&handlers)?;
+        for handler in &handlers {
+            if handler.queues().any(|queue| slots_by_queue.contains_key(queue)) {
+                self.check_state(handler)?;
+            }
+        }
+        // The others stay if they can run, for jobs that an enqueue sent to another queue.
+        handlers.retain(|handler| self.check_state(handler).is_ok());
+
+        let Self { client, state, lease, grace, retention, max_error_size, .. } = self;
+        let (handlers, environment) = (Handler::by_name(&handlers)?, Arc::new(Environment { client, state }));
+        let plan = Plan { environment, handlers, slots_by_queue, lease, grace, retention, max_error_size };
+        Ok(Worker { plan, stop: StopHandle::new() })
+    }
+
+    fn handlers(&self) -> Result<Vec<&'static Handler>, Error> {
+        let remedy =
+            "if the handlers are in another crate, add `use my_jobs as _;` so that the linker keeps it";
+        let is_chosen = |handler: &&Handler| self.chosen.iter().any(|&(id, _)| id == handler.0.job_type);
+        let handlers: Vec<_> =
+            Handler::all().filter(|handler| self.chosen.is_empty() || is_chosen(handler)).collect();
+        let is_linked = |id| handlers.iter().any(|handler| handler.0.job_type == id);
+        if let Some((_, name)) = self.chosen.iter().find(|&&(id, _)| !is_linked(id)) {
+            return Err(Error::invalid(format_args!(
+                "no linked handler implements the job {name:?}: {remedy}"
+            )));
+        }
+        if handlers.is_empty() {
+            return Err(Error::invalid(format_args!("no `#[job]` handler is linked: {remedy}")));
+        }
+        Ok(handlers)
+    }
+
+    fn slots_by_queue(&self, handlers: &[&'static Handler]) -> Result<BTreeMap<String, usize>, Error> {
+        if self.queues.is_empty() {
+            let queues = handlers.iter().flat_map(|handler| handler.queues());
+            return Ok(queues.map(|queue| (queue.into(), self.concurrency)).collect());
+        }
+        let checked = |(queue, slots): (&String, &Option<usize>)| {
+            check_key_part("queue name", queue)?;
+            let slots = slots.unwrap_or(self.concurrency);
+            check_range(&format!("the number of slots of queue {queue}"), slots, SLOTS)?;
+            Ok((queue.clone(), slots))
+        };
+        self.queues.iter().map(checked).collect()
+    }
+
+    fn check_state(&self, handler: &Handler) -> Result<(), Error> {
+        let signature = &handler.0.signature;
+        let Some(need) = signature.state.iter().find(|need| !(need.is_met)(&self.state)) else {
+            return Ok(());
+        };
+        let name = (need.type_name)();
+        let value = if name.starts_with("dyn ") { format!("an `Arc<{name}>`") } else { "one".into() };
+        Err(Error::invalid(format_args!(
+            "the handler {} takes a `&{name}`, which the worker does not have: pass {value} to `.state(..)`",
+            signature.location
+        )))
+    }
+}
+
+fn check_range(setting: &str, value: usize, range: RangeInclusive<usize>) -> Result<(), Error> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    Err(Error::invalid(format_args!("{setting} is {value}: use {} to {}", range.start(), range.end())))
+}
+
+impl fmt::Debug for WorkerBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WorkerBuilder").field("queues", &self.queues).finish_non_exhaustive()
+    }
+}

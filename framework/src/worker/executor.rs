@@ -1,0 +1,172 @@
+//! One run of one job.
+
+use std::any::Any;
+use std::panic::AssertUnwindSafe;
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, poll_immediate};
+use humantime::format_duration;
+use tracing::{Instrument, Span};
+
+use super::holdings::Ticket;
+use super::outcome::{Outcome, Verdict, judge};
+use crate::handler::{CancelReason, Entry, Policy, describe};
+use crate::job::time::MAX_SPAN;
+use crate::job::{Backoff, Envelope, Failure, FailureKind};
+use crate::store::Step;
+use crate::{Handler, JobContext, JobResult};
+
+/// How long a cancelled async handler that watches for cancellation may take to return.
+pub(super) const WIND_DOWN: Duration = Duration::from_secs(1);
+
+pub(super) struct Run {
+    pub(super) ticket: Ticket,
+    pub(super) read_at: Instant,
+    pub(super) handler: &'static Handler,
+    pub(super) envelope: Envelope,
+    pub(super) context: JobContext,
+    pub(super) max_error_size: usize,
+}
+
+impl Run {
+    pub(super) async fn execute(self, started: Instant) -> Verdict {
+        let (id, attempt, policy) = (self.context.id(), self.context.attempt(), self.policy());
+        // At the highest level, so that no filter lets a line through without saying which job it is about.
+        let span = tracing::error_span!("job", %id, handler = %self.handler.name(), attempt);
+        let judged = async {
+            let deadline = started + policy.timeout;
+            self.context.begin(deadline);
+            // Decoding, the handler, its destructors and its error's `Display` are all the user's code.
+            let outcome =
+                AssertUnwindSafe(self.outcome(deadline)).catch_unwind().await.unwrap_or_else(panicked);
+            self.context.end();
+            let outcome = match self.context.cancellation().reason() {
+                None => outcome,
+                Some(CancelReason::Timeout) => timed_out(policy.timeout),
+                Some(CancelReason::Lost | CancelReason::Shutdown) => Outcome::Interrupted,
+            };
+            let verdict = judge(outcome, attempt, &policy, self.max_error_size);
+            log(&verdict);
+            verdict
+        };
+        judged.instrument(span).await
+    }
+
+    /// The handler's options, unless the enqueue overrode them.
+    fn policy(&self) -> Policy {
+        let (policy, envelope) = (self.handler.0.policy, &self.envelope);
+        Policy {
+            retries: envelope.retries().unwrap_or(policy.retries),
+            timeout: envelope.timeout().unwrap_or(policy.timeout).min(MAX_SPAN),
+            backoff: envelope.backoff().map_or(policy.backoff, Backoff::Fixed),
+            ..policy
+        }
+    }
+
+    async fn outcome(&self, deadline: Instant) -> Outcome {
+        if self.context.cancellation().reason().is_some() {
+            return Outcome::Interrupted;
+        }
+        let (payload, context) = (self.envelope.payload(), self.context.clone());
+        let returned = match self.handler.0.entry {
+            Entry::Async(start) => match start(payload, context) {
+                Ok(handler) => self.await_async(handler, deadline).await,
+                Err(error) => return Outcome::Undecodable(error),
+            },
+            Entry::Blocking(start) => match start(payload, context) {
+                Ok(handler) => Box::pin(self.await_blocking(handler, deadline)).await,
+                Err(error) => return Outcome::Undecodable(error),
+            },
+        };
+        match returned {
+            Some(Ok(())) => Outcome::Succeeded,
+            Some(Err(error)) => {
+                let (message, steer) = describe(&*error);
+                Outcome::Failed(Failure { kind: FailureKind::Error, message }, steer)
+            }
+            None => Outcome::Interrupted,
+        }
+    }
+
+    async fn await_async(
+        &self,
+        mut handler: BoxFuture<'static, JobResult>,
+        deadline: Instant,
+    ) -> Option<JobResult> {
+        // A handler that never waits needs no timer.
+        if let Some(returned) = poll_immediate(&mut handler).await {
+            return Some(returned);
+        }
+        let returned = self.until_cancelled(&mut handler, deadline).await;
+        if returned.is_none() && self.context.cancellation().is_watched() {
+            _ = tokio::time::timeout(WIND_DOWN, handler).await;
+        }
+        returned
+    }
+
+    /// A thread cannot be stopped, so the job keeps its slot and its owner until the handler really returns.
+    async fn await_blocking(
+        &self,
+        handler: Box<dyn FnOnce() -> JobResult + Send>,
+        deadline: Instant,
+    ) -> Option<JobResult> {
+        let span = Span::current();
+        let mut thread = tokio::task::spawn_blocking(move || span.in_scope(handler));
+        let joined = match self.until_cancelled(&mut thread, deadline).await {
+            Some(joined) => joined,
+            None => thread.await,
+        };
+        match joined.map_err(|error| error.try_into_panic()) {
+            Ok(returned) => Some(returned),
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            Err(Err(_runtime_is_shutting_down)) => None,
+        }
+    }
+
+    async fn until_cancelled<T>(&self, work: impl Future<Output = T>, deadline: Instant) -> Option<T> {
+        let cancellation = self.context.cancellation();
+        tokio::select! {
+            biased;
+            ended = work => return Some(ended),
+            () = cancellation.cancelled() => {}
+            () = tokio::time::sleep_until(deadline.into()) => {
+                cancellation.cancel(CancelReason::Timeout);
+            }
+        }
+        None
+    }
+}
+
+fn panicked(panic: Box<dyn Any + Send>) -> Outcome {
+    let message =
+        panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+    Outcome::Failed(Failure::new(FailureKind::Panic, message.unwrap_or("a panic with no message")), None)
+}
+
+fn timed_out(timeout: Duration) -> Outcome {
+    let message = format_args!("it ran past its timeout of {}", format_duration(timeout));
+    Outcome::Failed(Failure::new(FailureKind::Timeout, message), None)
+}
+
+fn log(verdict: &Verdict) {
+    let Verdict::Next(step) = verdict else {
+        return tracing::debug!(
+            "job {}",
+            if *verdict == Verdict::Done { "succeeded" } else { "was interrupted" }
+        );
+    };
+    let rounded =
+        |wait: &Duration| format_duration(Duration::new(wait.as_secs(), wait.subsec_millis() * 1_000_000));
+    match &**step {
+        Step::Retry(wait, Failure { kind, message }) => {
+            tracing::warn!(%kind, error = message, retry_in = %rounded(wait), "job failed and will be retried");
+        }
+        Step::Bury(Failure { kind, message }) => {
+            tracing::error!(%kind, error = message, "job failed and is dead")
+        }
+        Step::Snooze(wait) => tracing::debug!(wait = %rounded(wait), "job snoozed"),
+        // The finisher logs these, sparingly: a deploy can bring thousands.
+        Step::Defer(_) | Step::Leave(_) => {}
+    }
+}

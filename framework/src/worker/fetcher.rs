@@ -1,0 +1,178 @@
+//! Reads a queue's jobs whenever there is room for them. It is the queue's only reader in this process,
+//! so between two reads it knows all that should be pending, and can hand back the rest.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::{sleep_until, timeout};
+
+use super::intake;
+use super::pace::Pace;
+use super::retrier::Retrier;
+use super::served::ServedQueue;
+use crate::Error;
+use crate::store::{Delivery, Lane, Reader};
+
+const LARGEST_READ: usize = 512;
+/// Reading stops while this many outcomes wait for Redis.
+const MOST_UNCONFIRMED: usize = 2048;
+/// A blocked read would not notice that the next suspect may start, so reads are spaced by this instead.
+const PAUSE_BESIDE_A_SUSPECT: Duration = Duration::from_millis(50);
+
+/// Ends once the worker is stopping and holds no job of this queue.
+pub(super) async fn run(queue: Arc<ServedQueue>) {
+    let stop = &queue.process.stop.asked;
+    let mut fetcher = Fetcher::new(&queue);
+    let mut retrier = Retrier::new(&queue.process.outage, "fetch jobs");
+    while !stop.is_cancelled() {
+        let outcome = fetcher.pass().await;
+        stop.run_until_cancelled(retrier.check(outcome)).await;
+    }
+    queue.holdings.release(queue.slots.take_unstarted());
+    // Now, so that other workers need not wait for the drain. Leaving the groups does it again.
+    if queue.holdings.len() > 0 {
+        _ = timeout(Duration::from_secs(1), fetcher.hand_back()).await;
+    }
+    while queue.holdings.len() > 0 {
+        queue.slots.room.notified().await;
+    }
+}
+
+/// What the last read showed.
+#[derive(PartialEq)]
+enum Backlog {
+    None,
+    /// `COUNT` applies to each stream, so reading `ready` too would take jobs for which there is no slot.
+    InFront,
+    InReady,
+}
+
+struct Fetcher<'a> {
+    queue: &'a ServedQueue,
+    reader: Reader,
+    pace: Pace,
+    backlog: Backlog,
+    /// Falls to one after a failed read, in case its reply was too large to arrive in time.
+    read_limit: usize,
+    /// When to hand back entries that are pending and not held, latest first.
+    hand_back_times: Vec<Instant>,
+}
+
+impl<'a> Fetcher<'a> {
+    fn new(queue: &'a ServedQueue) -> Self {
+        Self {
+            queue,
+            reader: Reader::new(&queue.store, queue.process.consumer.clone()),
+            pace: Pace::new(queue.slots.count(), Instant::now()),
+            backlog: Backlog::None,
+            read_limit: LARGEST_READ,
+            hand_back_times: Vec::new(),
+        }
+    }
+
+    async fn pass(&mut self) -> Result<(), Error> {
+        let stop = &self.queue.process.stop.asked;
+        // Only the read is never interrupted: entries could be delivered after the last hand-back.
+        let Some(room) = stop.run_until_cancelled(self.room()).await.transpose()? else { return Ok(()) };
+        let outcome = match self.suspect_turn() {
+            Some(turn) => self.read_suspect(turn).await,
+            None => self.read_jobs(room).await,
+        };
+        if outcome.is_err() {
+            // Twice, since the server may not have noticed that the connection is gone.
+            let now = Instant::now();
+            self.hand_back_times = vec![now + 2 * Reader::BLOCK, now];
+            self.read_limit = 1;
+        }
+        outcome
+    }
+
+    /// Waits until more jobs are wanted, and gives how many.
+    async fn room(&mut self) -> Result<usize, Error> {
+        let ServedQueue { slots, holdings, .. } = self.queue;
+        loop {
+            let now = Instant::now();
+            let stale_at = slots.surplus_since().map(|since| since + self.pace.patience());
+            if stale_at.is_some_and(|stale_at| stale_at <= now) {
+                holdings.release(slots.take_surplus());
+                self.hand_back_times.push(now);
+                self.pace = Pace::new(slots.count(), now);
+                slots.take_sample();
+            }
+            if self.hand_back_times.last().is_some_and(|&time| time <= now) {
+                self.hand_back().await?;
+                self.hand_back_times.pop();
+                continue;
+            }
+
+            self.pace.observe_runs(now, || slots.take_sample());
+            // A read that may block takes only what can start at once: who knows what it will bring.
+            let prefetch = if self.backlog == Backlog::None { 0 } else { self.pace.prefetch() };
+            let threshold = slots.count() + prefetch.div_ceil(2);
+            let load = slots.load(threshold);
+            if load < threshold && holdings.len() - load < MOST_UNCONFIRMED {
+                return Ok((slots.count() + prefetch - load).min(self.read_limit));
+            }
+            let alarm = stale_at.into_iter().chain(self.hand_back_times.last().copied()).min();
+            tokio::select! {
+                () = slots.room.notified() => {}
+                () = sleep_until(alarm.unwrap_or(now).into()), if alarm.is_some() => {}
+            }
+        }
+    }
+
+    async fn hand_back(&self) -> Result<(), Error> {
+        self.queue.store.hand_back(&self.queue.process.consumer, &self.queue.holdings.claims()).await
+    }
+
+    fn suspect_turn(&self) -> Option<OwnedSemaphorePermit> {
+        let waiting = self.queue.suspects_wait.load(Relaxed);
+        waiting.then(|| self.queue.process.suspect_turn.clone().try_acquire_owned().ok())?
+    }
+
+    async fn read_suspect(&mut self, turn: OwnedSemaphorePermit) -> Result<(), Error> {
+        let deliveries = self.reader.read(&[Lane::Suspect], 1, false).await?;
+        self.queue.suspects_wait.store(!deliveries.is_empty(), Relaxed);
+        self.deliver(deliveries, Some(turn)).await
+    }
+
+    async fn read_jobs(&mut self, count: usize) -> Result<(), Error> {
+        let front_only = self.backlog == Backlog::InFront;
+        let lanes: &[Lane] = if front_only { &[Lane::Front] } else { &[Lane::Front, Lane::Ready] };
+        let suspects_wait = self.queue.suspects_wait.load(Relaxed);
+        let (block, started) = (self.backlog == Backlog::None && !suspects_wait, Instant::now());
+        let deliveries = self.reader.read(lanes, count, block).await?;
+        if !block {
+            self.pace.observe_round_trip(started.elapsed());
+        }
+        self.pace.observe_sizes(deliveries.len(), deliveries.iter().map(Delivery::size).sum());
+        self.read_limit = (self.read_limit * 2).min(LARGEST_READ);
+
+        let from_front = deliveries.iter().take_while(|delivery| delivery.lane() == Lane::Front).count();
+        self.backlog = match (from_front, deliveries.len() - from_front) {
+            (front, _) if front == count => Backlog::InFront,
+            (_, ready) if ready == count || front_only => Backlog::InReady,
+            _ => Backlog::None,
+        };
+        self.deliver(deliveries, None).await?;
+        if suspects_wait && self.backlog == Backlog::None {
+            _ = timeout(PAUSE_BESIDE_A_SUSPECT, self.queue.process.suspect_turn.acquire()).await;
+        }
+        Ok(())
+    }
+
+    async fn deliver(
+        &self,
+        deliveries: Vec<Delivery>,
+        turn: Option<OwnedSemaphorePermit>,
+    ) -> Result<(), Error> {
+        // What arrives after the stop is left pending, and so handed back.
+        if self.queue.process.stop.asked.is_cancelled() {
+            return Ok(());
+        }
+        let foreign = intake::take_in(self.queue, deliveries, turn);
+        if foreign.is_empty() { Ok(()) } else { intake::adopt(self.queue, foreign).await }
+    }
+}

@@ -1,0 +1,70 @@
+//! Renews the leases of the jobs that the worker holds, and cancels the runs of those that it has lost.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::time::MissedTickBehavior;
+
+use super::holdings::Held;
+use super::retrier::Retrier;
+use super::served::ServedQueue;
+use crate::Error;
+use crate::handler::CancelReason;
+use crate::store::{Claim, QueueStore};
+
+/// A job that was read this recently has a fresh lease, and is likely to be done before the reply.
+const FRESH: Duration = Duration::from_millis(100);
+
+pub(super) async fn run(queue: Arc<ServedQueue>, store: QueueStore) -> Infallible {
+    let mut retrier = Retrier::new(&queue.process.outage, "renew leases");
+    let mut ticks = tokio::time::interval((queue.process.plan.lease / 8).min(Duration::from_secs(1)));
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        ticks.tick().await;
+        watch_deadlines(&queue);
+        let outcome = beat(&queue, &store).await;
+        // No pause after a failure: the tick is the pause, and a longer one could cost the lease.
+        retrier.report(&outcome);
+    }
+}
+
+async fn beat(queue: &ServedQueue, store: &QueueStore) -> Result<(), Error> {
+    let now = Instant::now();
+    let needs_beat = |held: &&Held| {
+        now - held.read_at >= FRESH && held.context.cancellation().reason() != Some(CancelReason::Lost)
+    };
+    let claims: Vec<Claim> = queue
+        .holdings
+        .lock()
+        .iter()
+        .map(|(_, held)| held)
+        .filter(needs_beat)
+        .map(|held| held.claim)
+        .collect();
+    let mut lost = store.heartbeat(&queue.process.consumer, &claims).await?;
+    lost.sort_unstable();
+    for (_, Held { claim, context, .. }) in queue.holdings.lock().iter() {
+        // A job whose run has ended looks lost as soon as its outcome is in. The finisher can tell.
+        if lost.binary_search(claim).is_ok()
+            && !context.has_ended()
+            && context.cancellation().cancel(CancelReason::Lost)
+        {
+            tracing::warn!(id = %context.id(), "this worker lost a job, so its run is cancelled");
+        }
+    }
+    Ok(())
+}
+
+/// A handler that blocks its thread also blocks its own timer, so it is watched from here too.
+fn watch_deadlines(queue: &ServedQueue) {
+    let now = Instant::now();
+    for (_, held) in queue.holdings.lock().iter_mut() {
+        let Some(overdue) = held.context.overdue(now) else { continue };
+        held.context.cancellation().cancel(CancelReason::Timeout);
+        if overdue >= queue.process.plan.lease && !held.reported_stuck {
+            held.reported_stuck = true;
+            tracing::error!(id = %held.context.id(), "job is stuck: its handler ignores its timeout, and keeps its slot");
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Running jobs.
+//!
+//! Handlers run on the caller's runtime. Every service that talks to Redis runs on one thread of the
+//! worker's own, so no handler can hold up a heartbeat, an ack or a shutdown.
+
+mod builder;
+mod executor;
+mod fetcher;
+mod finisher;
+mod heartbeat;
+mod holdings;
+mod intake;
+mod outcome;
+mod pace;
+mod promoter;
+mod retrier;
+mod served;
+mod slots;
+mod supervisor;
+mod upkeep;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use builder::WorkerBuilder;
+use tokio_util::sync::CancellationToken;
+
+use crate::handler::Environment;
+use crate::store::Retention;
+use crate::{Client, Error, ErrorKind, Handler};
+
+/// Runs jobs inside an application. The `windlass-daemon` crate wraps one in a command line.
+#[must_use = "a worker does nothing until it is run"]
+pub struct Worker {
+    plan: Plan,
+    stop: StopHandle,
+}
+
+/// A worker's settings, checked.
+struct Plan {
+    environment: Arc<Environment>,
+    handlers: HashMap<&'static str, &'static Handler>,
+    slots_by_queue: BTreeMap<String, usize>,
+    lease: Duration,
+    grace: Duration,
+    retention: Retention,
+    max_error_size: usize,
+}
+
+impl Worker {
+    /// Starts on a worker for every linked handler.
+    pub fn builder(client: Client) -> WorkerBuilder {
+        WorkerBuilder::new(client)
+    }
+
+    /// A way to stop this worker from any thread.
+    pub fn stop_handle(&self) -> StopHandle {
+        self.stop.clone()
+    }
+
+    /// Runs jobs until a [`StopHandle`] stops it. While Redis is out of reach it logs that and keeps trying.
+    ///
+    /// It returns at most 2 s after the grace. A handler that blocks its thread may outlive it, though its
+    /// job has been handed back. Dropping this future is like [`StopHandle::stop_now`].
+    pub async fn run(self) -> Result<(), Error> {
+        let Self { plan, stop } = self;
+        let _stop_on_drop = (stop.asked.clone().drop_guard(), stop.hurried.clone().drop_guard());
+        let (report, outcome) = tokio::sync::oneshot::channel();
+        let handler_runtime = tokio::runtime::Handle::current();
+        let supervise = move || _ = report.send(supervisor::run(plan, stop, handler_runtime));
+        std::thread::Builder::new().name("windlass".into()).spawn(supervise).map_err(broke_down)?;
+        outcome.await.map_err(|_| broke_down("its thread panicked"))?
+    }
+
+    /// Like [`run`](Self::run), and stops gracefully when `shutdown` resolves.
+    pub async fn run_until(self, shutdown: impl Future) -> Result<(), Error> {
+        let stop = self.stop_handle();
+        let mut running = std::pin::pin!(self.run());
+        tokio::select! {
+            outcome = &mut running => return outcome,
+            () = async { drop(shutdown.await) } => stop.stop(),
+        }
+        running.await
+    }
+}
+
+fn broke_down(cause: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::Internal, format_args!("the worker broke down: {cause}"))
+}
+
+impl fmt::Debug for Worker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Worker").field("slots", &self.plan.slots_by_queue).finish_non_exhaustive()
+    }
+}
+
+/// Stops a [`Worker`].
+#[derive(Debug, Clone)]
+pub struct StopHandle {
+    asked: CancellationToken,
+    hurried: CancellationToken,
+}
+
+impl StopHandle {
+    fn new() -> Self {
+        Self { asked: CancellationToken::new(), hurried: CancellationToken::new() }
+    }
+
+    /// Takes no more jobs, and lets the running ones finish within the grace. Any that are left are
+    /// cancelled and handed back, which costs them no attempt.
+    pub fn stop(&self) {
+        self.asked.cancel();
+    }
+
+    /// Like [`stop`](Self::stop), without the grace or what is left of it.
+    pub fn stop_now(&self) {
+        self.stop();
+        self.hurried.cancel();
+    }
+}

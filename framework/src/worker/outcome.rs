@@ -1,0 +1,84 @@
+//! From how a run ended to what becomes of its job.
+
+use std::time::Duration;
+
+use crate::handler::{Policy, Steer};
+use crate::job::{Failure, FailureKind};
+use crate::store::Step;
+
+pub(super) enum Outcome {
+    Succeeded,
+    Failed(Failure, Option<Steer>),
+    Undecodable(serde_json::Error),
+    /// The run was cancelled for a reason that is no fault of the job.
+    Interrupted,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Verdict {
+    Done,
+    Next(Box<Step>),
+    /// Nothing to record: the job is another worker's by now, or is handed back as this one leaves.
+    Nothing,
+}
+
+pub(super) fn judge(outcome: Outcome, attempt: u32, policy: &Policy, max_error_size: usize) -> Verdict {
+    let step = match outcome {
+        Outcome::Succeeded => return Verdict::Done,
+        Outcome::Interrupted => return Verdict::Nothing,
+        Outcome::Undecodable(error) => {
+            let failure =
+                Failure::new(FailureKind::Unhandled, format_args!("its arguments do not decode: {error}"));
+            Step::Defer(failure.cut_to(max_error_size))
+        }
+        Outcome::Failed(_, Some(Steer::Snooze(wait))) => Step::Snooze(wait),
+        Outcome::Failed(failure, steer) => match retry_wait(steer, attempt, policy) {
+            Some(wait) => Step::Retry(wait, failure.cut_to(max_error_size)),
+            None => Step::Bury(failure.cut_to(max_error_size)),
+        },
+    };
+    Verdict::Next(step.into())
+}
+
+fn retry_wait(steer: Option<Steer>, attempt: u32, policy: &Policy) -> Option<Duration> {
+    match steer {
+        _ if attempt > policy.retries => None,
+        Some(Steer::Permanent) => None,
+        Some(Steer::RetryAfter(wait)) => Some(wait),
+        _ => Some(policy.backoff.after(attempt)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::job::Backoff;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    fn failure() -> Failure {
+        Failure::new(FailureKind::Error, "no")
+    }
+
+    fn step(steer: Option<Steer>, attempt: u32) -> Step {
+        let policy = Policy { retries: 2, backoff: Backoff::Fixed(Duration::ZERO), ..Policy::DEFAULT };
+        match judge(Outcome::Failed(failure(), steer), attempt, &policy, 100) {
+            Verdict::Next(step) => *step,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn retries_are_the_runs_after_the_first() {
+        assert_eq!(step(None, 2), Step::Retry(Duration::ZERO, failure()));
+        assert_eq!(step(None, 3), Step::Bury(failure()));
+    }
+
+    #[test]
+    fn only_a_snooze_outlasts_the_retries() {
+        assert_eq!(step(Some(Steer::Permanent), 1), Step::Bury(failure()));
+        assert_eq!(step(Some(Steer::RetryAfter(MINUTE)), 2), Step::Retry(MINUTE, failure()));
+        assert_eq!(step(Some(Steer::RetryAfter(MINUTE)), 3), Step::Bury(failure()));
+        assert_eq!(step(Some(Steer::Snooze(MINUTE)), 3), Step::Snooze(MINUTE));
+    }
+}

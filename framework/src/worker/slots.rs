@@ -1,0 +1,160 @@
+//! Where the worker's thread and the handlers' runtime meet.
+//!
+//! A runner is a task that takes jobs until none wait. Quick jobs so share a task, and slow ones get one each.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::sync::Notify;
+
+use super::executor::Run;
+use super::holdings::Ticket;
+use super::outcome::Verdict;
+use super::pace::Sample;
+
+pub(super) struct Slots {
+    count: usize,
+    runtime: Handle,
+    state: Mutex<State>,
+    /// The fetcher should look again.
+    pub(super) room: Notify,
+    has_finished: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    unstarted: VecDeque<Run>,
+    running: usize,
+    runners: usize,
+    finished: Vec<Finished>,
+    sample: Sample,
+    /// The load under which the fetcher wants to be woken.
+    wake_below: usize,
+}
+
+pub(super) type Finished = (Ticket, Verdict);
+
+impl State {
+    fn load(&self) -> usize {
+        self.running + self.unstarted.len()
+    }
+}
+
+impl Slots {
+    pub(super) fn new(count: usize, runtime: Handle) -> Arc<Self> {
+        Arc::new(Self {
+            count,
+            runtime,
+            state: Mutex::default(),
+            room: Notify::new(),
+            has_finished: Notify::new(),
+        })
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.count
+    }
+
+    /// Starts `runs` as slots come free: before those that wait already if `urgent`, else after them.
+    pub(super) fn start(self: &Arc<Self>, runs: Vec<Run>, urgent: bool) {
+        let mut state = self.state.lock();
+        let added = runs.len();
+        state.unstarted.extend(runs);
+        if urgent {
+            state.unstarted.rotate_right(added);
+        }
+        let new_runners = state.load().min(self.count).saturating_sub(state.runners);
+        state.runners += new_runners;
+        drop(state);
+        for _ in 0..new_runners {
+            self.runtime.spawn(self.clone().runner());
+        }
+    }
+
+    /// Passes on a job that needed no slot.
+    pub(super) fn finish(&self, finished: Finished) {
+        self.state.lock().finished.push(finished);
+        self.has_finished.notify_one();
+    }
+
+    /// Waits for runs to end, and takes all that have.
+    pub(super) async fn take_finished(&self) -> Vec<Finished> {
+        loop {
+            let finished = std::mem::take(&mut self.state.lock().finished);
+            if !finished.is_empty() {
+                return finished;
+            }
+            self.has_finished.notified().await;
+        }
+    }
+
+    /// How many jobs run or wait to. If that is `threshold` or more, [`room`](Self::room) tells when it is less.
+    pub(super) fn load(&self, threshold: usize) -> usize {
+        let mut state = self.state.lock();
+        state.wake_below = if state.load() < threshold { 0 } else { threshold };
+        state.load()
+    }
+
+    pub(super) fn take_sample(&self) -> Sample {
+        std::mem::take(&mut self.state.lock().sample)
+    }
+
+    /// When the oldest job that has no slot yet was read.
+    pub(super) fn surplus_since(&self) -> Option<Instant> {
+        let state = self.state.lock();
+        state.unstarted.get(self.count - state.running).map(|run| run.read_at)
+    }
+
+    /// Takes back the jobs that have no slot yet.
+    pub(super) fn take_surplus(&self) -> Vec<Ticket> {
+        let mut state = self.state.lock();
+        let with_a_slot = state.unstarted.len().min(self.count - state.running);
+        state.unstarted.drain(with_a_slot..).map(|run| run.ticket).collect()
+    }
+
+    pub(super) fn take_unstarted(&self) -> Vec<Ticket> {
+        self.state.lock().unstarted.drain(..).map(|run| run.ticket).collect()
+    }
+
+    async fn runner(self: Arc<Self>) {
+        let mut last = None;
+        while let Some(run) = self.next(last) {
+            let (ticket, started) = (run.ticket, Instant::now());
+            let verdict = run.execute(started).await;
+            last = Some(((ticket, verdict), started.elapsed()));
+            // Handlers that never wait would keep the thread from the runtime's other tasks.
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+
+    /// Hands in the last run and takes the next, under one lock.
+    fn next(&self, last: Option<(Finished, Duration)>) -> Option<Run> {
+        let mut state = self.state.lock();
+        let first_finished = last.is_some() && state.finished.is_empty();
+        if let Some((finished, took)) = last {
+            state.finished.push(finished);
+            state.running -= 1;
+            state.sample.add(took);
+        }
+        let run = state.unstarted.pop_front();
+        match run {
+            Some(_) => state.running += 1,
+            None => state.runners -= 1,
+        }
+        let has_room = state.load() < state.wake_below;
+        if has_room {
+            state.wake_below = 0;
+        }
+        drop(state);
+        if first_finished {
+            self.has_finished.notify_one();
+        }
+        if has_room {
+            self.room.notify_one();
+        }
+        run
+    }
+}

@@ -1,0 +1,145 @@
+//! Owns every service, and ends them in order.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+use tokio::task::{JoinError, JoinSet};
+use tokio::time::timeout;
+
+use super::executor::WIND_DOWN;
+use super::served::{Process, ServedQueue};
+use super::slots::Slots;
+use super::{Plan, StopHandle, broke_down, fetcher, finisher, heartbeat, promoter, upkeep};
+use crate::Error;
+use crate::handler::CancelReason;
+use crate::store::{Consumer, Store};
+
+/// With the wind-down, these make the two seconds that a worker may take after its grace.
+const TIME_FOR_LAST_ACKS: Duration = Duration::from_millis(100);
+const TIME_TO_LEAVE: Duration = Duration::from_millis(900);
+
+/// Runs the worker on the calling thread.
+pub(super) fn run(plan: Plan, stop: StopHandle, handler_runtime: Handle) -> Result<(), Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(broke_down)?;
+    let outcome =
+        runtime.block_on(async { Supervisor::start(plan, stop, handler_runtime).supervise().await });
+    // A DNS look-up that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+struct Supervisor {
+    process: Arc<Process>,
+    queues: Vec<Arc<ServedQueue>>,
+    /// Each ends once the worker is stopping and holds no job of its queue.
+    fetchers: JoinSet<()>,
+    services: JoinSet<Infallible>,
+}
+
+impl Supervisor {
+    fn start(plan: Plan, stop: StopHandle, handler_runtime: Handle) -> Self {
+        let client_store = plan.environment.client.store();
+        let store = client_store.fork(client_store.patience());
+        // Its own connection: it waits behind no large write, and gives up on a silent one within the lease.
+        let heartbeat_store = store.fork(store.patience().min(plan.lease / 2));
+        let consumer = Consumer::new(plan.lease);
+        let suspect_turn = Arc::new(Semaphore::new(1));
+        let process = Arc::new(Process { plan, consumer, stop, outage: Default::default(), suspect_turn });
+
+        let serve = |(name, &slots): (&String, _)| {
+            Arc::new(ServedQueue {
+                process: process.clone(),
+                store: store.queue(name),
+                slots: Slots::new(slots, handler_runtime.clone()),
+                holdings: Default::default(),
+                suspects_wait: Default::default(),
+                due_sooner: Default::default(),
+            })
+        };
+        let queues: Vec<_> = process.plan.slots_by_queue.iter().map(serve).collect();
+        announce(&process, &store);
+
+        let (mut fetchers, mut services) = (JoinSet::new(), JoinSet::new());
+        for queue in &queues {
+            services.spawn(upkeep::run(queue.clone()));
+            services.spawn(promoter::run(queue.clone()));
+            services.spawn(finisher::run(queue.clone()));
+            services.spawn(heartbeat::run(queue.clone(), heartbeat_store.queue(queue.name())));
+            fetchers.spawn(fetcher::run(queue.clone()));
+        }
+        services.spawn(promoter::listen(process.clone(), store, queues.clone()));
+        Self { process, queues, fetchers, services }
+    }
+
+    async fn supervise(mut self) -> Result<(), Error> {
+        let process = self.process.clone();
+        let drained = tokio::select! {
+            drained = self.drained() => drained,
+            () = grace_is_over(&process) => Ok(()),
+        };
+        if let Err(error) = &drained {
+            tracing::error!(%error, "a service of the worker died, so the worker stops");
+        }
+        process.stop.stop_now();
+        self.cancel_runs();
+        _ = timeout(WIND_DOWN + TIME_FOR_LAST_ACKS, self.drained()).await;
+        self.fetchers.shutdown().await;
+        self.services.shutdown().await;
+        self.leave().await;
+        tracing::info!("worker stopped");
+        drained.map_err(broke_down)
+    }
+
+    async fn drained(&mut self) -> Result<(), JoinError> {
+        loop {
+            tokio::select! {
+                Some(Err(died)) = self.services.join_next() => return Err(died),
+                fetcher = self.fetchers.join_next() => match fetcher {
+                    Some(ended) => ended?,
+                    None => return Ok(()),
+                },
+            }
+        }
+    }
+
+    fn cancel_runs(&self) {
+        let jobs: usize =
+            self.queues.iter().map(|queue| queue.holdings.cancel_all(CancelReason::Shutdown)).sum();
+        if jobs > 0 {
+            tracing::warn!(jobs, "the grace is over: cancelling unfinished jobs and handing them back");
+        }
+    }
+
+    async fn leave(&self) {
+        let leaving = self.queues.iter().map(|queue| queue.store.leave(&self.process.consumer));
+        if !matches!(timeout(TIME_TO_LEAVE, try_join_all(leaving)).await, Ok(Ok(_))) {
+            tracing::warn!("could not sign off in Redis: any job still held is recovered after its lease");
+        }
+    }
+}
+
+async fn grace_is_over(process: &Process) {
+    process.stop.asked.cancelled().await;
+    let grace = process.plan.grace;
+    tracing::info!(grace = %humantime::format_duration(grace), "worker stopping: running jobs may finish");
+    _ = timeout(grace, process.stop.hurried.cancelled()).await;
+}
+
+fn announce(process: &Process, store: &Store) {
+    let Plan { slots_by_queue, handlers, .. } = &process.plan;
+    let queues: Vec<_> = slots_by_queue.iter().map(|(queue, slots)| format!("{queue}={slots}")).collect();
+    let (redis, namespace) = (store.address(), store.namespace());
+    tracing::info!(worker = %process.consumer, %redis, %namespace, queues = %queues.join(","), "worker started");
+
+    let mut known: Vec<_> = handlers.values().flat_map(|handler| handler.queues()).collect();
+    for queue in slots_by_queue.keys() {
+        known.sort_by_key(|known| (strsim::damerau_levenshtein(known, queue), *known));
+        if let Some(nearest) = known.first().filter(|&nearest| nearest != queue) {
+            tracing::warn!("no handler of this worker names the queue {queue}; did you mean {nearest}?");
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Looks at a queue once a second, and does what it needs: recovery, retention, tidying.
+//! Every worker does it, so there is no leader to lose.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use tokio::time::MissedTickBehavior;
+
+use super::retrier::Retrier;
+use super::served::ServedQueue;
+use crate::Error;
+use crate::store::Survey;
+
+const INTERVAL: Duration = Duration::from_secs(1);
+const LONGEST_BETWEEN_TIDYING: Duration = Duration::from_secs(10);
+
+pub(super) async fn run(queue: Arc<ServedQueue>) -> Infallible {
+    let mut retrier = Retrier::new(&queue.process.outage, "do the upkeep of a queue");
+    let contact = Contact::new(queue.process.plan.lease);
+    let mut upkeep = Upkeep { queue: &queue, contact, created_ms: None, tidied_at: Instant::now() };
+    let mut ticks = tokio::time::interval(INTERVAL);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        ticks.tick().await;
+        retrier.report(&upkeep.pass().await);
+    }
+}
+
+struct Upkeep<'a> {
+    queue: &'a ServedQueue,
+    contact: Contact,
+    created_ms: Option<u64>,
+    tidied_at: Instant,
+}
+
+impl Upkeep<'_> {
+    async fn pass(&mut self) -> Result<(), Error> {
+        let queue = self.queue;
+        let survey = queue.store.survey(queue.process.plan.retention).await?;
+        queue.suspects_wait.fetch_or(survey.suspects_wait, Relaxed);
+        // In case the wake-up was lost.
+        if survey.next_due.is_some_and(|until_due| until_due <= INTERVAL) {
+            queue.due_sooner.notify_one();
+        }
+        self.notice_data_loss(survey.created_ms).await?;
+        self.recover(&survey).await?;
+        if survey.must_evict {
+            self.evict().await?;
+        }
+        self.tidy().await
+    }
+
+    async fn notice_data_loss(&mut self, created_ms: u64) -> Result<(), Error> {
+        if let Some(earlier) = self.created_ms.filter(|&earlier| earlier != created_ms) {
+            self.queue.store.record_data_loss(earlier).await?;
+            let queue = self.queue.name();
+            tracing::error!(%queue, "Redis lost its data, with any jobs that were in this queue; check its persistence");
+        }
+        self.created_ms = Some(created_ms);
+        Ok(())
+    }
+
+    async fn recover(&mut self, survey: &Survey) -> Result<(), Error> {
+        let Some(deadline_ms) = self.contact.may_recover_until(survey.now_ms) else { return Ok(()) };
+        for &lane in &survey.lanes_with_running_jobs {
+            let recovered = self.queue.store.recover(&self.queue.process.consumer, lane, deadline_ms).await?;
+            let queue = self.queue.name();
+            if recovered.ready > 0 {
+                // Some may have become suspects.
+                self.queue.suspects_wait.store(true, Relaxed);
+                tracing::warn!(%queue, jobs = recovered.ready, "recovered jobs whose lease ran out");
+            }
+            if recovered.dead > 0 {
+                tracing::error!(%queue, jobs = recovered.dead, "jobs are dead, because their workers kept crashing");
+            }
+        }
+        Ok(())
+    }
+
+    async fn evict(&self) -> Result<(), Error> {
+        let (started, mut jobs) = (Instant::now(), 0);
+        // What is left waits for the next pass, so that recovery keeps its rhythm.
+        while started.elapsed() < INTERVAL / 2 {
+            match self.queue.store.evict(self.queue.process.plan.retention).await? {
+                0 => break,
+                evicted => jobs += evicted,
+            }
+        }
+        if jobs > 0 {
+            tracing::warn!(queue = %self.queue.name(), jobs, "deleted dead jobs that were past their retention");
+        }
+        Ok(())
+    }
+
+    async fn tidy(&mut self) -> Result<(), Error> {
+        let lease = self.queue.process.plan.lease;
+        if self.tidied_at.elapsed() < lease.min(LONGEST_BETWEEN_TIDYING) {
+            return Ok(());
+        }
+        self.tidied_at = Instant::now();
+        self.queue.store.tidy(lease).await?;
+        let jobs = self.queue.store.forget_deleted().await?;
+        if jobs > 0 {
+            tracing::warn!(queue = %self.queue.name(), jobs, "forgot jobs that another program deleted from Redis");
+        }
+        Ok(())
+    }
+}
+
+/// How long this process has been in touch with Redis without a break, on the clock of Redis.
+///
+/// Idle time goes on while Redis is down or frozen, when no worker can send a heartbeat. So after a break,
+/// and at the start, the others get one lease to show that they are alive.
+struct Contact {
+    lease_ms: u64,
+    since_ms: u64,
+    last_ms: Option<u64>,
+}
+
+impl Contact {
+    fn new(lease: Duration) -> Self {
+        Self { lease_ms: lease.as_millis() as u64, since_ms: 0, last_ms: None }
+    }
+
+    /// Notes an answer of Redis. If jobs may be recovered, gives the time after which a silence would be a break.
+    fn may_recover_until(&mut self, now_ms: u64) -> Option<u64> {
+        let longest_silence = INTERVAL.as_millis() as u64 + self.lease_ms / 4;
+        if !self.last_ms.replace(now_ms).is_some_and(|last| (last..=last + longest_silence).contains(&now_ms))
+        {
+            self.since_ms = now_ms;
+        }
+        (now_ms - self.since_ms >= self.lease_ms).then_some(now_ms + longest_silence)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn recovery_waits_one_lease_after_the_start_a_break_or_a_step_of_the_clock() {
+        let mut contact = Contact::new(Duration::from_secs(2));
+        let allowed =
+            [10, 11, 12, 13, 15, 16, 17, 5, 6, 7].map(|s| contact.may_recover_until(s * 1000).is_some());
+        assert_eq!(allowed, [false, false, true, true, false, false, true, false, false, true]);
+    }
+}

@@ -1,0 +1,143 @@
+//! The kinds of function that `#[job]` takes.
+
+use std::sync::Arc;
+
+use windlass::{Handler, Job, JobContext, JobResult, Worker, job};
+
+use crate::fixture::{Fixture, Journal, note, start};
+
+#[tokio::test]
+async fn a_job_runs_once_and_leaves_nothing() {
+    let fixture = Fixture::new().await;
+    let id = fixture.enqueue(note("hello".into())).await;
+    assert_eq!(fixture.stats().await.ready, 1);
+
+    let _worker = start(fixture.worker());
+    fixture.done(1).await;
+    let [run] = &fixture.starts()[..] else { panic!("{:?}", fixture.starts()) };
+    assert_eq!((run.label.as_str(), &run.id, run.attempt), ("hello", &id, 1));
+    assert!(run.scheduled_for <= run.at);
+    fixture.assert_nothing_is_left();
+}
+
+trait Greeter: Send + Sync {
+    fn greet(&self, name: &str) -> String;
+}
+
+struct Polite;
+
+impl Greeter for Polite {
+    fn greet(&self, name: &str) -> String {
+        format!("good day, {name}")
+    }
+}
+
+#[job]
+fn greet(
+    greeter: &dyn Greeter,
+    mut name: String,
+    mark: &char,
+    journal: &Journal,
+    ctx: &JobContext,
+) -> anyhow::Result<usize> {
+    // Only a thread outside the runtime's workers may do this.
+    tokio::runtime::Handle::current().block_on(async { name.push(*mark) });
+    journal.note(greeter.greet(&name), ctx);
+    Ok(name.len())
+}
+
+#[tokio::test]
+async fn a_plain_function_runs_on_the_blocking_pool_with_its_state() {
+    let fixture = Fixture::new().await;
+    let job: Job<usize> = greet("you".into());
+    fixture.enqueue(job).await;
+    let greeter: Arc<dyn Greeter> = Arc::new(Polite);
+    let _worker = start(fixture.worker().handler::<GreetJob>().state(greeter).state('?').state('!'));
+    fixture.done(1).await;
+    assert_eq!(fixture.labels(), ["good day, you!"]);
+}
+
+mod api {
+    #[windlass::job(queue = "images", retries = 3, timeout = "1m")]
+    pub(super) fn resize(key: String, #[serde(default)] width: u32) -> u64;
+}
+
+#[job(implements = api::ResizeJob, retries = 7)]
+async fn resize(width: u32, key: String, journal: &Journal, ctx: &JobContext) -> JobResult<u64> {
+    journal.note(format!("{key} to {width}"), ctx);
+    Ok(width.into())
+}
+
+#[tokio::test]
+async fn a_declared_job_runs_on_the_handler_that_implements_it() {
+    let fixture = Fixture::new().await;
+    assert_eq!(fixture.enqueue(api::resize("a.png".into(), 640)).await.queue(), "images");
+    fixture
+        .enqueue(Job::raw("resize", serde_json::json!({"key": "b.png", "later": 1})).queue("images"))
+        .await;
+    let _worker = start(fixture.worker().handler::<api::ResizeJob>().concurrency(1));
+    fixture.started(2).await;
+    assert_eq!(fixture.labels(), ["a.png to 640", "b.png to 0"]);
+
+    let handler = linked("resize");
+    assert_eq!((handler.retries(), handler.timeout().as_secs()), (7, 60));
+}
+
+#[job(name = "billing.charge", aliases = ["charge_card"], queue = "billing", old_queues = ["payments"])]
+async fn charge(_cents: u64, r#type: Option<Vec<String>>, journal: &Journal, ctx: &JobContext) {
+    journal.note(format!("{} {type:?}", ctx.id().queue()), ctx);
+}
+
+#[tokio::test]
+async fn former_names_and_queues_are_still_drained() {
+    let fixture = Fixture::new().await;
+    fixture
+        .enqueue(Job::raw("charge_card", serde_json::json!({"cents": 5, "type": ["x"]})).queue("payments"))
+        .await;
+    let _worker =
+        start(Worker::builder(fixture.client.clone()).state(fixture.journal.clone()).handler::<ChargeJob>());
+    fixture.started(1).await;
+    fixture.enqueue(charge(5, None)).await;
+    fixture.started(2).await;
+    assert_eq!(fixture.labels(), [r#"payments Some(["x"])"#, "billing None"]);
+}
+
+#[job]
+async fn count_down(left: u8, journal: &Journal, ctx: &JobContext) -> JobResult {
+    journal.note(left.to_string(), ctx);
+    if let Some(left) = left.checked_sub(1) {
+        ctx.client().enqueue(count_down(left)).await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_handler_can_enqueue_itself() {
+    let fixture = Fixture::new().await;
+    fixture.enqueue(count_down(2)).await;
+    let _worker = start(fixture.worker().handler::<CountDownJob>());
+    fixture.done(3).await;
+    assert_eq!(fixture.labels(), ["2", "1", "0"]);
+}
+
+fn linked(name: &str) -> &'static Handler {
+    Handler::linked().unwrap().into_iter().find(|handler| handler.name() == name).unwrap()
+}
+
+#[test]
+fn arguments_in_json_are_checked_against_the_handler() {
+    let handler = linked("billing.charge");
+    assert_eq!(handler.parameters(), [("cents", "u64"), ("type", "Option<Vec<String>>")]);
+    assert!(handler.job(r#" {"cents": 1} "#).is_ok());
+    for (args, cause) in [
+        ("{", "not JSON"),
+        (r#"{"cents": 1} x"#, "not JSON"),
+        ("[1, null]", "must be a JSON object"),
+        ("{}", "missing field `cents`"),
+        (r#"{"cents": "1"}"#, "expected u64"),
+        (r#"{"cents": 1, "typ": []}"#, r#"no argument "typ""#),
+    ] {
+        let error = handler.job(args).unwrap_err().to_string();
+        assert!(error.contains(cause) && error.contains("billing.charge(cents: u64, "), "{error}");
+    }
+}

@@ -1,0 +1,13 @@
+//! The library against real servers, through its public API.
+
+mod admin;
+mod client;
+mod delays;
+mod failures;
+mod fixture;
+mod foreign;
+mod handlers;
+mod outages;
+mod slots;
+mod startup;
+mod stopping;
