@@ -133,18 +133,23 @@ fn policy(options: &Options, base: TokenStream) -> TokenStream {
         Backoff::Function(function) => quote!(Custom(#function)),
     };
     let given = [
-        options.aliases.as_ref().map(|names| quote!(aliases: &[#(#names),*])),
-        options.old_queues.as_ref().map(|names| quote!(old_queues: &[#(#names),*])),
-        options.retries.map(|retries| quote!(retries: #retries)),
+        options.aliases.as_ref().map(|names| quote!(aliases = &[#(#names),*])),
+        options.old_queues.as_ref().map(|names| quote!(old_queues = &[#(#names),*])),
+        options.retries.map(|retries| quote!(retries = #retries)),
         options
             .backoff
             .as_ref()
             .map(backoff)
-            .map(|kind| quote!(backoff: ::windlass::__private::Backoff::#kind)),
-        options.timeout.map(duration).map(|timeout| quote!(timeout: #timeout)),
+            .map(|kind| quote!(backoff = ::windlass::__private::Backoff::#kind)),
+        options.timeout.map(duration).map(|timeout| quote!(timeout = #timeout)),
     ];
-    let given = given.into_iter().flatten();
-    quote!(::windlass::__private::Policy { #(#given,)* ..#base })
+    let (given, policy) = (given.into_iter().flatten(), Ident::new("policy", Span::mixed_site()));
+    quote!({
+        #[allow(unused_mut)]
+        let mut #policy = #base;
+        #(#policy.#given;)*
+        #policy
+    })
 }
 
 fn registration(
@@ -213,10 +218,9 @@ fn entry(function: &Function, handler: &Ident, job_type: &impl ToTokens) -> Toke
         Some(_) => (quote!(Async), quote_spanned!(handler.span()=> ::std::boxed::Box::pin(async move #body))),
         None => (quote!(Blocking), quote!(::std::boxed::Box::new(move || #body))),
     };
-    let pattern = quote_spanned!(job_type.span()=> #job_type { #(#names: #values),* });
     quote! {
         ::windlass::__private::Entry::#kind(|#payload, #context| {
-            let #pattern = ::windlass::__private::decode::<#job_type>(#payload)?;
+            let #job_type { #(#names: #values),* } = ::windlass::__private::decode::<#job_type>(#payload)?;
             ::core::result::Result::Ok(#run)
         })
     }
