@@ -86,7 +86,7 @@ CHASQUIMQ = Peer(
     "chasquimq",
     (BINARIES / "driver-chasquimq",),
     _chasquimq_unfinished,
-    best={"threads": 1, "pool-size": 1, "batch": 256, "events": 0},
+    best={"threads": 1, "pool-size": 1, "concurrency": 256, "batch": 256, "events": 0},
 )
 APALIS = Peer(
     "apalis",

@@ -43,7 +43,7 @@ async fn work(options: &Options, client: Client) {
 
 fn main() {
     driver_common::run(&["concurrency"], async |options| {
-        let client = Client::connect(&options.redis_url()).await.expect("connect");
+        let client = Client::connect(options.redis_url()).await.expect("connect");
         match options.mode {
             Mode::Work => work(options, client).await,
             _ => driver_common::produce(options, Windlass(client)).await,
