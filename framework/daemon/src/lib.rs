@@ -1,1 +1,41 @@
-//! Windlass.
+//! The command line and worker daemon for [Windlass](windlass) jobs.
+//!
+//! A [`Daemon`] turns a binary that links `#[job]` handlers into a worker, with commands to enqueue, inspect
+//! and repair jobs. It brings settings, logs and signal handling. Run the binary with `--help` to see them.
+//!
+//! ```no_run
+//! use std::process::ExitCode;
+//!
+//! use windlass::{JobResult, job};
+//! use windlass_daemon::Daemon;
+//!
+//! struct Greeting(String);
+//!
+//! #[job]
+//! async fn greet(name: String, greeting: &Greeting) -> JobResult {
+//!     println!("{}, {name}", greeting.0);
+//!     Ok(())
+//! }
+//!
+//! #[tokio::main]
+//! async fn main() -> ExitCode {
+//!     Daemon::new().try_state(async || std::env::var("GREETING").map(Greeting)).run().await
+//! }
+//! ```
+
+mod cli;
+mod commands;
+mod context;
+mod daemon;
+mod embedded;
+mod failure;
+mod input;
+mod logging;
+mod output;
+mod settings;
+mod shutdown;
+mod suggest;
+mod text;
+mod values;
+
+pub use daemon::Daemon;

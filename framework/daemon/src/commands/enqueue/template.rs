@@ -1,0 +1,79 @@
+//! Makes a checked job from the text of its arguments.
+
+use serde_json::value::RawValue;
+use windlass::{Client, Handler, Job};
+
+use super::Enqueue;
+use crate::failure::Failure;
+use crate::suggest::closest;
+
+/// All that the jobs of one command have in common.
+pub(super) struct Template<'a> {
+    command: &'a Enqueue,
+    handler: Option<&'static Handler>,
+    client: Client,
+}
+
+impl<'a> Template<'a> {
+    pub(super) fn new(command: &'a Enqueue, client: Client) -> Result<Self, Failure> {
+        let (linked, name) = (Handler::linked()?, command.name.as_str());
+        let handler =
+            linked.iter().find(|handler| handler.name() == name || handler.aliases().contains(&name));
+        if handler.is_none() && command.queue.is_none() {
+            let hint = match closest(name, linked.iter().map(|handler| handler.name())) {
+                Some(meant) => format!("did you mean {meant}?"),
+                None => "the command `handlers` lists them.".into(),
+            };
+            return Err(Failure::bad_input(format!(
+                "this program has no handler named {name:?}; {hint} For another program's handler, add --queue"
+            )));
+        }
+        let template = Self { command, handler: handler.copied(), client };
+        // A bad queue or time is the fault of the command, and must not be blamed on a file's first line.
+        template.finish(Job::raw(name, serde_json::Map::new())).map(drop)?;
+        Ok(template)
+    }
+
+    pub(super) fn job(&self, arguments: &str) -> Result<Job, Failure> {
+        let object = serde_json::from_str::<&RawValue>(arguments).map_err(|error| self.not_json(&error))?;
+        if !object.get().starts_with('{') {
+            return Err(Failure::bad_input(format!("the arguments are not a JSON object; {}", self.shape())));
+        }
+        self.finish(match self.handler {
+            Some(handler) => handler.job(object.get())?,
+            None => Job::raw(&self.command.name, object),
+        })
+    }
+
+    fn finish(&self, mut job: Job) -> Result<Job, Failure> {
+        if let Some(queue) = &self.command.queue {
+            job = job.queue(queue);
+        }
+        if let Some(delay) = self.command.delay {
+            job = job.delay(delay);
+        }
+        if let Some(time) = self.command.at {
+            job = job.at(time);
+        }
+        self.client.check(&job)?;
+        Ok(job)
+    }
+
+    fn not_json(&self, error: &serde_json::Error) -> Failure {
+        // In a file, serde's "line 1" would contradict the real line.
+        let cause = error.to_string().replace(" at line 1 column ", " at column ");
+        Failure::bad_input(format!("the arguments are not valid JSON: {cause}; {}", self.shape()))
+    }
+
+    fn shape(&self) -> String {
+        let fields = match self.handler {
+            Some(handler) => handler.parameters().iter().map(|(name, _)| format!("\"{name}\":…")).collect(),
+            None => vec!["\"name\":…".to_owned()],
+        };
+        let fields = fields.join(",");
+        match self.command.file {
+            Some(_) => format!("write each job on one line, as {{{fields}}}"),
+            None => format!("write '{{{fields}}}'"),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! The commands. Each has a module with its arguments and its `run`.
+
+mod enqueue;
+mod handlers;
+mod jobs;
+mod stats;
+mod work;
+
+use std::process::ExitCode;
+
+pub(crate) use self::work::AddState;
+use crate::context::Context;
+use crate::logging::{self, LogFormat};
+use crate::settings::{self, Scope};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Run jobs until SIGTERM or SIGINT
+    #[command(args = settings::flags(Scope::Worker))]
+    Work,
+    /// Enqueue a job, or one for each line of a file, and print the ids
+    Enqueue(enqueue::Enqueue),
+    /// Count the jobs of every queue
+    Stats,
+    /// List, show, retry or delete jobs
+    #[command(subcommand)]
+    Jobs(jobs::Jobs),
+    /// List the handlers that are linked into this program
+    Handlers,
+}
+
+impl Command {
+    pub(crate) async fn run(self, mut context: Context, states: Vec<AddState>) -> ExitCode {
+        // A brief command says all that it has to say in its result, or in one line of error.
+        let is_service = matches!(self, Self::Work);
+        let format = context.settings.log_format;
+        if let Some(filter) = context.settings.log.as_deref().or(is_service.then_some("info")) {
+            logging::start(format, filter);
+        }
+        let outcome = match self {
+            Self::Work => work::run(&context, states).await,
+            Self::Enqueue(enqueue) => enqueue.run(&mut context).await,
+            Self::Stats => stats::run(&mut context).await,
+            Self::Jobs(jobs) => jobs.run(&mut context).await,
+            Self::Handlers => handlers::run(&mut context),
+        };
+        let exit_code = match outcome {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(failure) if format == LogFormat::Json && tracing::enabled!(tracing::Level::ERROR) => {
+                tracing::error!("{failure}");
+                failure.exit_code().into()
+            }
+            Err(failure) => failure.report(),
+        };
+        context.cleanup()();
+        exit_code
+    }
+}

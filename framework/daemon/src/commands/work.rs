@@ -1,0 +1,52 @@
+//! `work`
+
+use std::pin::Pin;
+
+use windlass::{Client, Worker, WorkerBuilder};
+
+use crate::context::Context;
+use crate::failure::Failure;
+use crate::logging;
+use crate::settings::Settings;
+use crate::shutdown::Shutdown;
+
+/// Builds one of the application's values and gives it to the worker.
+pub(crate) type AddState =
+    Box<dyn FnOnce(WorkerBuilder) -> Pin<Box<dyn Future<Output = Result<WorkerBuilder, Failure>>>>>;
+
+pub(super) async fn run(context: &Context, states: Vec<AddState>) -> Result<(), Failure> {
+    let shutdown = Shutdown::install(context.cleanup())?;
+    logging::log_panics();
+    let outcome = work(context, states, &shutdown).await;
+    shutdown.finished(outcome.as_ref().err().map_or(0, Failure::exit_code));
+    outcome
+}
+
+async fn work(context: &Context, states: Vec<AddState>, shutdown: &Shutdown) -> Result<(), Failure> {
+    // Lazy, because a worker waits for a Redis that is down.
+    let mut builder = configure(context.lazy_client()?, &context.settings);
+    for add_state in states {
+        builder = add_state(builder).await?;
+    }
+    let worker = builder.build()?;
+    if let Some(embedded) = &context.embedded {
+        embedded.join()?;
+        embedded.clone().keep_running()?;
+    }
+    shutdown.working(worker.stop_handle(), context.settings.grace);
+    Ok(worker.run().await?)
+}
+
+fn configure(client: Client, settings: &Settings) -> WorkerBuilder {
+    let builder = Worker::builder(client)
+        .concurrency(settings.concurrency)
+        .lease(settings.lease)
+        .grace(settings.grace)
+        .dead_retention(settings.dead_retention)
+        .dead_limit(settings.dead_limit as u64)
+        .max_error_size(settings.max_error_size);
+    settings.queues.iter().fold(builder, |builder, queue| match queue.slots {
+        Some(slots) => builder.queue_slots(&queue.name, slots),
+        None => builder.queue(&queue.name),
+    })
+}

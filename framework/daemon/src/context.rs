@@ -1,0 +1,64 @@
+//! What every command works with.
+
+use std::sync::Arc;
+
+use windlass::{Client, ClientBuilder};
+
+use crate::embedded::Embedded;
+use crate::failure::Failure;
+use crate::output::Output;
+use crate::settings::{Redis, Settings};
+use crate::shutdown;
+
+pub(crate) struct Context {
+    pub(crate) settings: Settings,
+    pub(crate) json: bool,
+    pub(crate) output: Output,
+    pub(crate) embedded: Option<Arc<Embedded>>,
+    url: String,
+}
+
+impl Context {
+    pub(crate) fn new(settings: Settings, json: bool) -> Result<Self, Failure> {
+        let (url, embedded) = match &settings.redis {
+            Redis::Url(url) => (url.clone(), None),
+            Redis::Embedded(dir) => {
+                let embedded = Embedded::in_dir(dir)?;
+                (embedded.url(), Some(Arc::new(embedded)))
+            }
+        };
+        Ok(Self { settings, json, output: Output::default(), embedded, url })
+    }
+
+    /// A client that has not reached Redis yet.
+    pub(crate) fn lazy_client(&self) -> Result<Client, Failure> {
+        Ok(self.client_builder().connect_lazy()?)
+    }
+
+    /// A client for a brief command, which fails at once if Redis is out of reach.
+    pub(crate) async fn connect(&self) -> Result<Client, Failure> {
+        if let Some(embedded) = &self.embedded {
+            shutdown::before_dying_of_a_signal(self.cleanup())?;
+            embedded.join()?;
+        }
+        Ok(self.client_builder().connect().await?)
+    }
+
+    /// What the process must do before it ends. It may run twice, and on any thread.
+    pub(crate) fn cleanup(&self) -> impl FnOnce() + Send + use<> {
+        let embedded = self.embedded.clone();
+        move || {
+            if let Some(embedded) = embedded {
+                embedded.leave();
+            }
+        }
+    }
+
+    fn client_builder(&self) -> ClientBuilder {
+        let settings = &self.settings;
+        Client::builder(&self.url)
+            .namespace(&settings.namespace)
+            .timeout(settings.redis_timeout)
+            .max_payload(settings.max_payload)
+    }
+}

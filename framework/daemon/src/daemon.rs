@@ -1,0 +1,106 @@
+//! The public builder, and the life of one invocation.
+
+use std::any::type_name;
+use std::error::Error;
+use std::ffi::OsString;
+use std::fmt;
+use std::pin::Pin;
+use std::process::ExitCode;
+
+use windlass::WorkerBuilder;
+
+use crate::cli::{self, ExtraCommand, Request};
+use crate::commands::AddState;
+use crate::context::Context;
+use crate::failure::Failure;
+use crate::settings::Settings;
+use crate::text::with_causes;
+
+type RunExtra = Box<dyn FnOnce(Vec<OsString>) -> Pin<Box<dyn Future<Output = ExitCode>>>>;
+
+/// The `main` of a worker binary: it reads the command line and runs the command.
+#[derive(Default)]
+#[must_use = "a daemon does nothing until `run` is awaited"]
+pub struct Daemon {
+    states: Vec<AddState>,
+    extras: Vec<(ExtraCommand, RunExtra)>,
+}
+
+impl Daemon {
+    /// A daemon for every handler that is linked into the binary.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives `value` to the handlers that take a `&T`.
+    pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.states.push(Box::new(|worker: WorkerBuilder| Box::pin(async { Ok(worker.state(value)) })));
+        self
+    }
+
+    /// Like [`state`](Self::state), for a value that is slow to build or can fail, such as a database pool.
+    ///
+    /// Only `work` calls `build`, so `--help` and `enqueue` need no database. An error ends the process
+    /// before it takes a job.
+    pub fn try_state<T, E>(mut self, build: impl AsyncFnOnce() -> Result<T, E> + 'static) -> Self
+    where
+        T: Send + Sync + 'static,
+        E: Into<Box<dyn Error + Send + Sync>>,
+    {
+        self.states.push(Box::new(|worker: WorkerBuilder| {
+            Box::pin(async {
+                let value = build().await.map_err(|error| {
+                    let cause = with_causes(&*error.into());
+                    Failure::failed(format!("cannot build the state {}: {cause}", type_name::<T>()))
+                })?;
+                Ok(worker.state(value))
+            })
+        }));
+        self
+    }
+
+    /// Adds a command of your own, which `--help` lists as `name` and `about`.
+    ///
+    /// `run` gets every argument after the name, `--help` included. The daemon reads no settings for it and
+    /// sets up neither logs nor signals. It replaces any command of the same name.
+    pub fn command(
+        mut self,
+        name: &'static str,
+        about: &'static str,
+        run: impl AsyncFnOnce(Vec<OsString>) -> ExitCode + 'static,
+    ) -> Self {
+        self.extras.retain(|(extra, _)| extra.name != name);
+        let run: RunExtra = Box::new(|arguments| Box::pin(async { run(arguments).await }));
+        self.extras.push((ExtraCommand { name, about }, run));
+        self
+    }
+
+    /// Runs the command that the process was started with. Return the exit code from `main`.
+    ///
+    /// `work` takes over SIGTERM, SIGINT and the panic hook, and installs a `tracing` subscriber unless
+    /// there is one. It ends a process that is still there 3 s after the grace, even if `run` has returned.
+    pub async fn run(mut self) -> ExitCode {
+        let extras: Vec<_> = self.extras.iter().map(|(extra, _)| *extra).collect();
+        let outcome = match cli::parse(std::env::args_os().collect(), &extras) {
+            Ok(Request::Extra { index, arguments }) => {
+                let (_, run) = self.extras.swap_remove(index);
+                return run(arguments).await;
+            }
+            Ok(Request::Print(text)) => text.print(),
+            Ok(Request::Run { command, flags, json }) => {
+                match Settings::load(&flags).and_then(|settings| Context::new(settings, json)) {
+                    Ok(context) => return command.run(context, self.states).await,
+                    Err(failure) => Err(failure),
+                }
+            }
+            Err(failure) => Err(failure),
+        };
+        outcome.unwrap_or_else(|failure| failure.report())
+    }
+}
+
+impl fmt::Debug for Daemon {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Daemon").finish_non_exhaustive()
+    }
+}

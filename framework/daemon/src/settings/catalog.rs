@@ -1,0 +1,132 @@
+//! Every setting, with its flag, its variable and its key in the file.
+
+use clap::{Arg, ArgAction};
+use windlass::{Client, WorkerBuilder};
+
+use crate::values::{show_duration, show_size};
+
+pub(crate) const GLOBAL_HEADING: &str = "Global options";
+pub(super) const VARIABLE_PREFIX: &str = "WINDLASS_";
+
+/// Which commands have the setting's flag.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scope {
+    Global,
+    Worker,
+}
+
+pub(super) struct Setting {
+    pub(super) key: &'static str,
+    pub(super) flag: &'static str,
+    pub(super) is_list: bool,
+    /// As a user would write it, so that the help cannot disagree with the behaviour.
+    pub(super) default: Option<fn() -> String>,
+    scope: Scope,
+    value_name: &'static str,
+    help: &'static str,
+}
+
+pub(super) const REDIS_URL: Setting = Setting::global("redis_url", "redis-url", "URL")
+    .help("The Redis server, as redis://… or unix:///path; REDIS_URL is read too")
+    .default(|| "redis://127.0.0.1:6379".into());
+pub(super) const EMBEDDED: Setting = Setting::global("embedded", "embedded", "DIR")
+    .help("Start or join a private Redis that keeps its data in DIR");
+pub(super) const NAMESPACE: Setting = Setting::global("namespace", "namespace", "NS")
+    .help("The prefix of every key in Redis")
+    .default(|| "windlass".into());
+pub(super) const CONFIG: Setting =
+    Setting::global("config", "config", "FILE").help("A TOML file of settings");
+pub(super) const REDIS_TIMEOUT: Setting = Setting::global("redis_timeout", "redis-timeout", "DURATION")
+    .help("How long a call keeps trying while Redis is out of reach")
+    .default(|| "5s".into());
+pub(super) const MAX_PAYLOAD: Setting = Setting::global("max_payload", "max-payload", "SIZE")
+    .help("The largest arguments that a job may be enqueued with")
+    .default(|| show_size(Client::DEFAULT_MAX_PAYLOAD));
+pub(super) const LOG: Setting = Setting::global("log", "log", "FILTER")
+    .help("What to log, such as debug or warn,my_crate=debug; without it only work logs, at info");
+pub(super) const LOG_FORMAT: Setting =
+    Setting::global("log_format", "log-format", "FORMAT").help("text or json").default(|| "text".into());
+
+pub(super) const QUEUES: Setting = Setting::worker("queues", "queue", "NAME[=SLOTS]")
+    .help("Serve this queue; repeat it for more. Without it, every queue of the linked handlers")
+    .list();
+pub(super) const CONCURRENCY: Setting = Setting::worker("concurrency", "concurrency", "SLOTS")
+    .help("How many jobs of each queue run at once")
+    .default(|| WorkerBuilder::DEFAULT_CONCURRENCY.to_string());
+pub(super) const LEASE: Setting = Setting::worker("lease", "lease", "DURATION")
+    .help("How long this worker may be silent before others take its jobs")
+    .default(|| show_duration(WorkerBuilder::DEFAULT_LEASE));
+pub(super) const GRACE: Setting = Setting::worker("grace", "grace", "DURATION")
+    .help("How long running jobs have to finish after SIGTERM or SIGINT")
+    .default(|| show_duration(WorkerBuilder::DEFAULT_GRACE));
+pub(super) const DEAD_RETENTION: Setting = Setting::worker("dead_retention", "dead-retention", "DURATION")
+    .help("How long dead jobs are kept")
+    .default(|| show_duration(WorkerBuilder::DEFAULT_DEAD_RETENTION));
+pub(super) const DEAD_LIMIT: Setting = Setting::worker("dead_limit", "dead-limit", "JOBS")
+    .help("How many dead jobs each queue keeps")
+    .default(|| WorkerBuilder::DEFAULT_DEAD_LIMIT.to_string());
+pub(super) const MAX_ERROR_SIZE: Setting = Setting::worker("max_error_size", "max-error-size", "SIZE")
+    .help("How much of an error's message is stored")
+    .default(|| show_size(WorkerBuilder::DEFAULT_MAX_ERROR_SIZE));
+
+pub(super) const ALL: &[Setting] = &[
+    REDIS_URL,
+    EMBEDDED,
+    NAMESPACE,
+    CONFIG,
+    REDIS_TIMEOUT,
+    MAX_PAYLOAD,
+    LOG,
+    LOG_FORMAT,
+    QUEUES,
+    CONCURRENCY,
+    LEASE,
+    GRACE,
+    DEAD_RETENTION,
+    DEAD_LIMIT,
+    MAX_ERROR_SIZE,
+];
+
+pub(crate) fn flags(scope: Scope) -> impl Iterator<Item = Arg> {
+    ALL.iter().filter(move |setting| setting.scope == scope).map(Setting::to_flag)
+}
+
+impl Setting {
+    const fn global(key: &'static str, flag: &'static str, value_name: &'static str) -> Self {
+        Self { key, flag, value_name, scope: Scope::Global, is_list: false, default: None, help: "" }
+    }
+
+    const fn worker(key: &'static str, flag: &'static str, value_name: &'static str) -> Self {
+        Self { scope: Scope::Worker, ..Self::global(key, flag, value_name) }
+    }
+
+    const fn help(self, help: &'static str) -> Self {
+        Self { help, ..self }
+    }
+
+    const fn default(self, default: fn() -> String) -> Self {
+        Self { default: Some(default), ..self }
+    }
+
+    const fn list(self) -> Self {
+        Self { is_list: true, ..self }
+    }
+
+    pub(super) fn variable(&self) -> String {
+        format!("{VARIABLE_PREFIX}{}", self.key.to_uppercase())
+    }
+
+    /// clap is told of neither the variable nor the default: it would rank them above the file, and show
+    /// the variable's value, password and all, in the help.
+    fn to_flag(&self) -> Arg {
+        let default = self.default.map(|default| format!(" [default: {}]", default())).unwrap_or_default();
+        Arg::new(self.key)
+            .long(self.flag)
+            .value_name(self.value_name)
+            .action(if self.is_list { ArgAction::Append } else { ArgAction::Set })
+            .allow_negative_numbers(true)
+            .global(self.scope == Scope::Global)
+            .help_heading((self.scope == Scope::Global).then_some(GLOBAL_HEADING))
+            .help(format!("{}{default} [env: {}]", self.help, self.variable()))
+    }
+}

@@ -1,0 +1,125 @@
+//! The text that was given for each setting, and where it was given.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+
+use clap::ArgMatches;
+
+use super::catalog::{self, Setting, VARIABLE_PREFIX};
+use crate::failure::Failure;
+use crate::suggest::is_typo_of;
+use crate::text::shortened;
+
+/// From the weakest to the strongest.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Source {
+    Default,
+    File,
+    /// `REDIS_URL`, which a platform may set for every program alike.
+    SharedVariable,
+    Variable,
+    Flag,
+}
+
+pub(super) struct Entry {
+    pub(super) source: Source,
+    /// What an error calls it, such as `--lease`.
+    pub(super) label: String,
+    pub(super) texts: Vec<String>,
+}
+
+/// The strongest entry for each setting.
+#[derive(Default)]
+pub(super) struct Given(HashMap<&'static str, Entry>);
+
+impl Given {
+    pub(super) fn add(&mut self, setting: &Setting, entry: Entry) {
+        if self.entry(setting).is_none_or(|present| present.source < entry.source) {
+            self.0.insert(setting.key, entry);
+        }
+    }
+
+    pub(super) fn add_defaults(&mut self) {
+        for setting in catalog::ALL {
+            if let Some(default) = setting.default {
+                let label = format!("the default of {}", setting.key);
+                self.add(setting, Entry { source: Source::Default, label, texts: vec![default()] });
+            }
+        }
+    }
+
+    pub(super) fn add_flags(&mut self, mut flags: &ArgMatches) {
+        // The innermost command sees the global flags too.
+        while let Some((_, inner)) = flags.subcommand() {
+            flags = inner;
+        }
+        for setting in catalog::ALL {
+            if let Ok(Some(texts)) = flags.try_get_many::<String>(setting.key) {
+                let label = format!("--{}", setting.flag);
+                self.add(setting, Entry { source: Source::Flag, label, texts: texts.cloned().collect() });
+            }
+        }
+    }
+
+    pub(super) fn add_variables(
+        &mut self,
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> Result<(), Failure> {
+        for (name, value) in variables {
+            let label = name.to_string_lossy().into_owned();
+            let Some((setting, source)) = setting_of_variable(&label)? else { continue };
+            let text = value.to_str().ok_or_else(|| Failure::bad_input(format!("{label} is not UTF-8")))?;
+            let items = text.split(|character| setting.is_list && character == ',').map(str::trim);
+            // Templates for deployment tend to set every variable, and leave the unwanted ones empty.
+            let texts: Vec<_> = items.filter(|item| !item.is_empty()).map(String::from).collect();
+            if !texts.is_empty() {
+                self.add(setting, Entry { source, label, texts });
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn entry(&self, setting: &Setting) -> Option<&Entry> {
+        self.0.get(setting.key)
+    }
+
+    pub(super) fn list<T>(&self, setting: &Setting, parse: Parser<T>) -> Result<Vec<T>, Failure> {
+        let Some(Entry { label, texts, .. }) = self.entry(setting) else { return Ok(Vec::new()) };
+        let parse_one = |text: &String| {
+            let parsed =
+                if text.is_empty() { Err("give it a value, or leave it out".into()) } else { parse(text) };
+            parsed.map_err(|rule| {
+                Failure::bad_input(format!("{label} cannot be {:?}: {rule}", shortened(text, 200)))
+            })
+        };
+        texts.iter().map(parse_one).collect()
+    }
+
+    pub(super) fn optional<T>(&self, setting: &Setting, parse: Parser<T>) -> Result<Option<T>, Failure> {
+        Ok(self.list(setting, parse)?.pop())
+    }
+
+    pub(super) fn value<T>(&self, setting: &Setting, parse: Parser<T>) -> Result<T, Failure> {
+        self.optional(setting, parse)?
+            .ok_or_else(|| Failure::bad_input(format!("--{} is needed", setting.flag)))
+    }
+}
+
+type Parser<T> = fn(&str) -> Result<T, String>;
+
+fn setting_of_variable(name: &str) -> Result<Option<(&'static Setting, Source)>, Failure> {
+    if name == "REDIS_URL" {
+        return Ok(Some((&catalog::REDIS_URL, Source::SharedVariable)));
+    }
+    let Some(key) = name.strip_prefix(VARIABLE_PREFIX) else { return Ok(None) };
+    if let Some(setting) = catalog::ALL.iter().find(|setting| setting.variable() == name) {
+        return Ok(Some((setting, Source::Variable)));
+    }
+    // Kubernetes and the application may have variables with this prefix, so only a near miss is a mistake.
+    match catalog::ALL.iter().find(|setting| is_typo_of(key, setting.key)) {
+        Some(meant) => {
+            Err(Failure::bad_input(format!("{name} is not a setting; did you mean {}?", meant.variable())))
+        }
+        None => Ok(None),
+    }
+}

@@ -1,0 +1,117 @@
+//! Settings: flags beat variables, which beat the file.
+//!
+//! A new one is a row in `catalog` and a field here.
+
+mod catalog;
+mod file;
+mod given;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::ArgMatches;
+
+pub(crate) use self::catalog::{GLOBAL_HEADING, Scope, flags};
+use self::given::{Given, Source};
+use crate::failure::Failure;
+use crate::logging::{self, LogFormat};
+use crate::values::{count, duration, size};
+
+pub(crate) struct Settings {
+    pub(crate) redis: Redis,
+    pub(crate) namespace: String,
+    pub(crate) redis_timeout: Duration,
+    pub(crate) max_payload: usize,
+    pub(crate) log: Option<String>,
+    pub(crate) log_format: LogFormat,
+    pub(crate) queues: Vec<Queue>,
+    pub(crate) concurrency: usize,
+    pub(crate) lease: Duration,
+    pub(crate) grace: Duration,
+    pub(crate) dead_retention: Duration,
+    pub(crate) dead_limit: usize,
+    pub(crate) max_error_size: usize,
+}
+
+#[cfg_attr(test, derive(Debug, PartialEq))]
+pub(crate) enum Redis {
+    Url(String),
+    Embedded(PathBuf),
+}
+
+#[cfg_attr(test, derive(Debug, PartialEq))]
+pub(crate) struct Queue {
+    pub(crate) name: String,
+    pub(crate) slots: Option<usize>,
+}
+
+impl Settings {
+    pub(crate) fn load(flags: &ArgMatches) -> Result<Self, Failure> {
+        Self::resolve(flags, std::env::vars_os())
+    }
+
+    fn resolve(
+        flags: &ArgMatches,
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> Result<Self, Failure> {
+        let mut given = Given::default();
+        given.add_defaults();
+        given.add_variables(variables)?;
+        given.add_flags(flags);
+        let config = given.optional(&catalog::CONFIG, path)?;
+        if let Some(config) = &config {
+            file::add_file(&mut given, config)?;
+        }
+        Ok(Self {
+            redis: redis(&given, config.as_deref())?,
+            namespace: given.value(&catalog::NAMESPACE, string)?,
+            redis_timeout: given.value(&catalog::REDIS_TIMEOUT, duration)?,
+            max_payload: given.value(&catalog::MAX_PAYLOAD, size)?,
+            log: given.optional(&catalog::LOG, logging::parse_filter)?,
+            log_format: given.value(&catalog::LOG_FORMAT, logging::parse_format)?,
+            queues: given.list(&catalog::QUEUES, queue)?,
+            concurrency: given.value(&catalog::CONCURRENCY, count)?,
+            lease: given.value(&catalog::LEASE, duration)?,
+            grace: given.value(&catalog::GRACE, duration)?,
+            dead_retention: given.value(&catalog::DEAD_RETENTION, duration)?,
+            dead_limit: given.value(&catalog::DEAD_LIMIT, count)?,
+            max_error_size: given.value(&catalog::MAX_ERROR_SIZE, size)?,
+        })
+    }
+}
+
+/// A URL and a folder answer the same question, so the stronger source decides between them.
+fn redis(given: &Given, config: Option<&Path>) -> Result<Redis, Failure> {
+    match (given.entry(&catalog::REDIS_URL), given.entry(&catalog::EMBEDDED)) {
+        (Some(url), Some(dir)) if url.source == dir.source => Err(Failure::bad_input(format!(
+            "{} and {} each name a Redis server; keep one",
+            url.label, dir.label
+        ))),
+        (url, Some(dir)) if url.is_none_or(|url| url.source < dir.source) => {
+            // One file must mean one server, whatever folder each command is run from.
+            let base = config.and_then(Path::parent).filter(|_| dir.source == Source::File);
+            Ok(Redis::Embedded(base.unwrap_or(Path::new("")).join(given.value(&catalog::EMBEDDED, path)?)))
+        }
+        _ => given.value(&catalog::REDIS_URL, string).map(Redis::Url),
+    }
+}
+
+fn string(text: &str) -> Result<String, String> {
+    Ok(text.into())
+}
+
+fn path(text: &str) -> Result<PathBuf, String> {
+    Ok(text.into())
+}
+
+fn queue(text: &str) -> Result<Queue, String> {
+    let Some((name, slots)) = text.split_once('=') else {
+        return Ok(Queue { name: text.into(), slots: None });
+    };
+    let slots = count(slots.trim()).map_err(|_| "write NAME or NAME=SLOTS, such as mail=8")?;
+    Ok(Queue { name: name.trim().into(), slots: Some(slots) })
+}
+
+#[cfg(test)]
+mod tests;

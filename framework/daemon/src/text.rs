@@ -1,0 +1,89 @@
+//! Makes text that came from elsewhere fit to print.
+
+use std::error::Error;
+use std::fmt::Write;
+
+/// Whether a terminal would act on the character, or reorder the text around it.
+pub(crate) fn is_unprintable(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+pub(crate) fn escaped(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_unprintable(character) { safe.extend(character.escape_default()) } else { safe.push(character) }
+    }
+    safe
+}
+
+pub(crate) fn shortened(text: &str, max_characters: usize) -> String {
+    match text.char_indices().nth(max_characters) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// An error and its sources, less those that it already quotes.
+pub(crate) fn with_causes(error: &(dyn Error + 'static)) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            let _ = write!(text, ": {cause}");
+        }
+    }
+    text
+}
+
+/// Masks the password of every URL, for a message that may quote a misplaced argument.
+///
+/// It parses no URL, because the ones that end up in errors are often malformed.
+pub(crate) fn without_passwords(text: &str) -> String {
+    text.split(' ').map(mask_word).collect::<Vec<_>>().join(" ")
+}
+
+fn mask_word(word: &str) -> String {
+    let mut word = word.to_owned();
+    let authority = word.find("://").map_or(0, |scheme| scheme + 3);
+    if let Some(at) = word.rfind('@')
+        && let Some(colon) = word.get(authority..at).and_then(|user| user.find(':'))
+        && authority > 0
+    {
+        word.replace_range(authority + colon + 1..at, "***");
+    }
+    for parameter in ["?pass=", "&pass=", "?password=", "&password="] {
+        if let Some(start) = word.find(parameter).map(|found| found + parameter.len()) {
+            let end = word.trim_end_matches(['\'', '"', ';', ':']).len();
+            word.replace_range(start..end.max(start), "***");
+        }
+    }
+    word
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_escaped_and_letters_are_not() {
+        assert_eq!(escaped("é日\n\t\u{1b}[2J\u{9b}\u{202e}"), r"é日\n\t\u{1b}[2J\u{9b}\u{202e}");
+    }
+
+    #[test]
+    fn text_is_shortened_between_characters() {
+        assert_eq!(shortened("日本語", 2), "日本…");
+        assert_eq!(shortened("日本語", 3), "日本語");
+    }
+
+    #[test]
+    fn passwords_are_masked_wherever_a_url_holds_them() {
+        for (text, masked) in [
+            ("found 'redis://:secret@host:1/0' here", "found 'redis://:***@host:1/0' here"),
+            ("--url=rediss://app:p@s/s#:@host", "--url=rediss://app:***@host"),
+            ("'unix:///r.sock?db=1&pass=secret';", "'unix:///r.sock?db=1&pass=***';"),
+            ("redis://host:1 refused ada@example.com", "redis://host:1 refused ada@example.com"),
+            ("a@b://c mailto:ada@example.com", "a@b://c mailto:ada@example.com"),
+        ] {
+            assert_eq!(without_passwords(text), masked);
+        }
+    }
+}

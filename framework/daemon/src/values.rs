@@ -1,0 +1,102 @@
+//! Parsers for the values of flags and settings. Each error says what to write instead.
+
+use std::num::IntErrorKind;
+use std::time::{Duration, SystemTime};
+
+use bytesize::ByteSize;
+use chrono::{DateTime, FixedOffset, SecondsFormat, Utc};
+
+pub(crate) fn duration(text: &str) -> Result<Duration, String> {
+    humantime::parse_duration(text).map_err(|error| match error {
+        humantime::DurationError::NumberOverflow => "the duration is too long".into(),
+        _ => "a duration is a number and a unit, such as 500ms, 30s, 5m, 2h or 7d".into(),
+    })
+}
+
+pub(crate) fn size(text: &str) -> Result<usize, String> {
+    let bytes = text.parse::<ByteSize>().ok().and_then(|size| usize::try_from(size.as_u64()).ok());
+    bytes.ok_or_else(|| "a size is a number of bytes, or has a unit, such as 64KiB or 2MiB".into())
+}
+
+pub(crate) fn count(text: &str) -> Result<usize, String> {
+    text.parse::<usize>().map_err(|error| match error.kind() {
+        IntErrorKind::PosOverflow => "the number is too large".into(),
+        _ => "write a whole number, such as 8".into(),
+    })
+}
+
+pub(crate) fn time(text: &str) -> Result<SystemTime, String> {
+    let text = text.trim();
+    if let Some(time) = zoned_time(text) {
+        Ok(time.into())
+    } else if zoned_time(&format!("{text}Z")).is_some() {
+        Err("the time has no zone; add Z for UTC, or an offset such as +02:00".into())
+    } else {
+        Err("write a real date and time in RFC 3339, such as 2030-01-31T09:00:00Z".into())
+    }
+}
+
+fn zoned_time(text: &str) -> Option<DateTime<FixedOffset>> {
+    let without_seconds = || DateTime::parse_from_str(&text.replacen(' ', "T", 1), "%Y-%m-%dT%H:%M%#z").ok();
+    text.parse().ok().or_else(without_seconds)
+}
+
+/// RFC 3339 in UTC, to the second.
+pub(crate) fn show_time(time: SystemTime) -> String {
+    let seconds = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+    let time = i64::try_from(seconds).ok().and_then(|seconds| DateTime::from_timestamp(seconds, 0));
+    time.unwrap_or(DateTime::<Utc>::MAX_UTC).to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+pub(crate) fn show_duration(duration: Duration) -> String {
+    humantime::format_duration(duration).to_string()
+}
+
+pub(crate) fn show_size(bytes: usize) -> String {
+    ByteSize(bytes as u64).to_string().replace(".0 ", " ").replace(' ', "")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_is_read_in_its_usual_spellings() {
+        for text in [
+            "2030-01-31T09:00:00Z",
+            "2030-01-31t09:00:00z",
+            "2030-01-31 09:00:00Z",
+            "2030-01-31T09:00:00.000Z",
+            "2030-01-31T11:00:00+02:00",
+            "2030-01-31T04:00:00-0500",
+            "2030-01-31 10:00:00 +01:00",
+            "2030-01-31 09:00:00 UTC",
+            "2030-01-31T09:00Z",
+            "2030-01-31 10:00+01:00",
+        ] {
+            assert_eq!(time(text).map(show_time).as_deref(), Ok("2030-01-31T09:00:00Z"), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_time_without_a_zone_is_refused_with_the_remedy() {
+        for text in ["2030-01-31T09:00:00", "2030-01-31 09:00"] {
+            assert!(time(text).unwrap_err().contains("add Z for UTC"), "{text}");
+        }
+    }
+
+    #[test]
+    fn what_is_not_a_time_is_refused() {
+        for text in ["", "tomorrow", "2030-01-31", "2030-02-30T09:00:00Z", "01/02/2030", "1900000000"] {
+            assert!(time(text).unwrap_err().contains("RFC 3339"), "{text}");
+        }
+    }
+
+    #[test]
+    fn sizes_are_read_as_they_are_shown() {
+        for (text, bytes) in [("1MiB", 1 << 20), ("4KiB", 4096), ("100B", 100)] {
+            assert_eq!(size(text), Ok(bytes));
+            assert_eq!(show_size(bytes), text);
+        }
+    }
+}

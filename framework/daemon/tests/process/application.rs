@@ -1,0 +1,43 @@
+use std::convert::Infallible;
+use std::process::ExitCode;
+use std::thread;
+
+use windlass::{JobResult, job};
+use windlass_daemon::Daemon;
+
+struct Motto(&'static str);
+
+#[job]
+async fn block_the_runtime(motto: &Motto) -> JobResult {
+    println!("{}", motto.0);
+    block_for_ever()
+}
+
+#[job(retries = 0)]
+async fn panic_twice() -> JobResult {
+    let _ = thread::spawn(|| panic!("in a thread\nof its own")).join();
+    panic!("in the handler")
+}
+
+fn block_for_ever() -> ! {
+    loop {
+        thread::park();
+    }
+}
+
+pub(crate) async fn main(role: String) -> ExitCode {
+    Daemon::new()
+        .state(Motto("blocking the runtime"))
+        .try_state(async move || {
+            if role == "stuck state" {
+                println!("building the state");
+                block_for_ever();
+            }
+            Ok::<_, Infallible>(role)
+        })
+        .command("count", "Exit with the number of arguments", async |arguments| {
+            ExitCode::from(arguments.len() as u8)
+        })
+        .run()
+        .await
+}

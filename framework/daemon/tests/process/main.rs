@@ -1,0 +1,87 @@
+//! What a daemon does about applications that misbehave.
+//!
+//! A `Daemon` owns its process, so each test runs this same program again as the application.
+
+mod application;
+
+use std::process::{Command, ExitCode};
+use std::time::{Duration, Instant};
+
+use libtest_mimic::{Arguments, Trial};
+use serde_json::Value;
+use windlass_test_support::{Process, Server, Signal};
+
+const ROLE: &str = "TEST_APPLICATION";
+
+fn main() -> ExitCode {
+    let block_on =
+        |test| tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(test);
+    if let Ok(role) = std::env::var(ROLE) {
+        return block_on(application::main(role));
+    }
+    let trials = vec![
+        trial("a_signal_ends_a_process_whose_state_never_comes", signal_during_state),
+        trial("a_signal_ends_a_process_whose_runtime_is_blocked", signal_with_blocked_runtime),
+        trial("panics_are_logged_as_json_and_a_handlers_message_only_once", panics),
+        trial("an_extra_command_is_listed_and_gives_the_exit_code", extra_command),
+    ];
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn trial(name: &str, test: impl AsyncFnOnce(Server) + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(async { test(Server::start().await).await });
+        Ok(())
+    })
+}
+
+fn spawn(server: &Server, role: &str, arguments: &[&str]) -> Process {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    Process::spawn(command.args(arguments).env_clear().env(ROLE, role).env("REDIS_URL", server.url()))
+}
+
+async fn enqueue(server: &Server, name: &str) {
+    assert!(spawn(server, "plain", &["enqueue", name]).exited().await.success());
+}
+
+async fn signal_during_state(server: Server) {
+    let mut worker = spawn(&server, "stuck state", &["work", "--grace", "1h"]);
+    worker.logged("building the state").await;
+    worker.signal(Signal::TERM);
+    assert!(worker.exited().await.success());
+}
+
+async fn signal_with_blocked_runtime(server: Server) {
+    enqueue(&server, "block_the_runtime").await;
+    let mut worker = spawn(&server, "plain", &["work", "--grace", "1s"]);
+    worker.logged("blocking the runtime").await;
+
+    let signalled = Instant::now();
+    worker.signal(Signal::TERM);
+    assert_eq!(worker.exited().await.code(), Some(1));
+    assert!(signalled.elapsed() < Duration::from_secs(1 + 3));
+    assert!(worker.log().contains("still busy"));
+}
+
+async fn panics(server: Server) {
+    enqueue(&server, "panic_twice").await;
+    let mut worker = spawn(&server, "plain", &["work", "--log-format", "json"]);
+    worker.logged("in the handler").await;
+    worker.signal(Signal::TERM);
+    assert!(worker.exited().await.success());
+
+    let log = worker.log();
+    let events: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let event = |message: &str| events.iter().find(|event| event["message"] == message).unwrap();
+    assert_eq!(event("thread panicked")["error"], "in a thread\nof its own");
+    assert!(event("handler panicked")["location"].as_str().unwrap().contains("application.rs"));
+    assert_eq!(log.matches("in the handler").count(), 1);
+}
+
+async fn extra_command(server: Server) {
+    let mut help = spawn(&server, "plain", &["--help"]);
+    assert!(help.exited().await.success());
+    assert!(help.log().contains("Exit with the number of arguments"));
+    assert_eq!(spawn(&server, "plain", &["count", "--help", "--json", "x"]).exited().await.code(), Some(3));
+}

@@ -1,0 +1,10 @@
+//! The real `windlass` binary, run as an operator runs it.
+
+mod embedded;
+mod enqueue;
+mod enqueue_file;
+mod inspect;
+mod rig;
+mod settings;
+mod usage;
+mod work;
