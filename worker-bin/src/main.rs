@@ -1,2 +1,19 @@
-//! Windlass.
-fn main() {}
+//! The `windlass` binary: the daemon, linked with the example jobs, and a demo of them.
+
+mod demo;
+
+use std::process::ExitCode;
+
+use example_jobs::{Mailer, Reports, Webhooks};
+use windlass_daemon::Daemon;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    Daemon::new()
+        .try_state(async || Mailer::from_env())
+        .try_state(async || Reports::from_env())
+        .try_state(async || Webhooks::from_env())
+        .command("demo", demo::ABOUT, demo::run)
+        .run()
+        .await
+}

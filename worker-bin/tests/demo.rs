@@ -1,0 +1,115 @@
+//! `windlass demo`, run as a user would.
+
+use std::io::ErrorKind;
+use std::net::TcpListener;
+use std::process::Command;
+
+use rustix::process::{Pid, kill_process, test_kill_process};
+use tempfile::TempDir;
+use tokio::io::AsyncReadExt;
+use tokio::net::UnixStream;
+use windlass_test_support::{Process, Signal, in_time};
+
+/// A running demo, with a hold on all that it must clean up.
+struct Demo {
+    process: Process,
+    workers: Vec<Pid>,
+    redis: UnixStream,
+    temp: TempDir,
+}
+
+/// The space and the percent sign must survive the socket's URL.
+fn temp_folder() -> TempDir {
+    tempfile::Builder::new().prefix("a %20").tempdir_in("/tmp").unwrap()
+}
+
+fn demo_command(temp: &TempDir) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_windlass"));
+    command.arg("demo").env("TMPDIR", temp.path()).current_dir(temp).env_remove("CLICOLOR_FORCE");
+    command
+}
+
+impl Demo {
+    async fn start(variables: &[(&str, String)]) -> Self {
+        let temp = temp_folder();
+        let process = Process::spawn(demo_command(&temp).envs(variables.iter().cloned()));
+        process.logged("Enqueuing").await;
+
+        let log = process.log();
+        let pids = log.split(['[', ']']).nth(1).unwrap().split(", ");
+        let workers = pids.map(|pid| Pid::from_raw(pid.parse().unwrap()).unwrap()).collect();
+        let folder = std::fs::read_dir(&temp).unwrap().next().unwrap().unwrap().path();
+        let redis = UnixStream::connect(folder.join("redis/redis.sock")).await.unwrap();
+        Self { process, workers, redis, temp }
+    }
+
+    /// Checks that it exits with `code` and leaves nothing behind, and gives its output.
+    async fn ends_with(mut self, code: i32) -> String {
+        assert_eq!(self.process.exited().await.code(), Some(code));
+        assert_eq!(self.workers.len(), 2);
+        assert!(self.workers.iter().all(|&pid| test_kill_process(pid).is_err()), "a worker is left");
+        assert_eq!(in_time("Redis stops", self.redis.read(&mut [0])).await.unwrap_or(0), 0);
+        assert_eq!(std::fs::read_dir(&self.temp).unwrap().count(), 0, "a file is left");
+        self.process.log()
+    }
+}
+
+fn count(output: &str, label: &str) -> u64 {
+    let row = output.lines().find_map(|line| line.trim_start().strip_prefix(label)).unwrap();
+    row.split_whitespace().next().unwrap().parse().unwrap()
+}
+
+#[tokio::test]
+async fn no_job_is_lost_and_no_setting_diverts_one() {
+    let decoy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = |scheme| format!("{scheme}://{}", decoy.local_addr().unwrap());
+    let variables = [
+        ("HTTP_PROXY", url("http")),
+        ("all_proxy", url("http")),
+        ("EXAMPLE_SMTP_URL", url("smtp")),
+        ("REDIS_URL", url("redis")),
+        ("WINDLASS_NAMESPACE", "elsewhere".into()),
+    ];
+    let output = Demo::start(&variables).await.ends_with(0).await;
+
+    assert_eq!(count(&output, "lost"), 0);
+    assert_eq!(count(&output, "done") + count(&output, "dead"), count(&output, "enqueued"));
+    assert!(count(&output, "enqueued") >= 2000, "{output}");
+    for label in ["dead", "retried", "recovered", "repeated"] {
+        assert!(count(&output, label) > 0, "{output}");
+    }
+    assert!(!output.contains(['\x1b', '\r']), "a pipe gets plain lines: {output:?}");
+    decoy.set_nonblocking(true).unwrap();
+    assert_eq!(decoy.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+}
+
+#[tokio::test]
+async fn a_signal_leaves_nothing_behind() {
+    for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
+        let demo = Demo::start(&[]).await;
+        demo.process.signal(signal);
+        assert!(demo.ends_with(1).await.ends_with("error: interrupted\n"));
+    }
+}
+
+#[tokio::test]
+async fn losing_both_workers_fails_and_leaves_nothing_behind() {
+    let demo = Demo::start(&[]).await;
+    for &pid in &demo.workers {
+        // The demo may stop the second one first.
+        let _ = kill_process(pid, Signal::KILL);
+    }
+    let output = demo.ends_with(1).await;
+    assert!(output.contains("error: worker") && output.contains("SIGKILL"), "{output}");
+}
+
+#[tokio::test]
+async fn without_redis_it_says_what_to_install() {
+    let temp = temp_folder();
+    let mut process = Process::spawn(demo_command(&temp).env("PATH", temp.path()));
+
+    assert_eq!(process.exited().await.code(), Some(1));
+    let output = process.log();
+    assert!(output.contains("redis-server") && output.contains("install"), "{output}");
+    assert_eq!(std::fs::read_dir(&temp).unwrap().count(), 0);
+}
