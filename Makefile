@@ -1,0 +1,41 @@
+# Each target installs what it needs, given Rust.
+
+CARGO ?= cargo
+TEST_REDIS_SERVER ?= $(if $(shell command -v redis-server),redis-server,valkey-server)
+
+.PHONY: help demo test test-all test-tools lint bench bench-quick
+
+help:
+	@echo 'make demo         run thousands of jobs, kill a worker midway, and check that none is lost'
+	@echo 'make test         run the tests'
+	@echo 'make test-all     run the tests at their largest sizes, and check that the crates can be packaged'
+	@echo 'make lint         check formatting, clippy, the API docs, the shell scripts and the benchmarks'
+	@echo 'make bench        measure Windlass and other queues side by side'
+	@echo 'make bench-quick  the same, with fewer queues and workloads'
+
+demo:
+	@scripts/require.sh cc redis
+	$(CARGO) run --locked --package windlass-worker -- demo
+
+# The tools are installed by a prerequisite, so that TEST_REDIS_SERVER is chosen after that.
+test: test-tools
+	TEST_REDIS_SERVER='$(TEST_REDIS_SERVER)' $(CARGO) test --workspace --locked
+
+test-all: test-tools
+	TEST_REDIS_SERVER='$(TEST_REDIS_SERVER)' TEST_FULL_SIZE=1 $(CARGO) test --workspace --locked
+	$(CARGO) package --workspace --exclude windlass-test-support --locked --allow-dirty
+
+test-tools:
+	@scripts/require.sh cc redis
+
+lint:
+	@scripts/require.sh cc rustfmt clippy shellcheck python node
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
+	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --workspace --no-deps --locked
+	shellcheck .ci/run scripts/*.sh
+	$(MAKE) -C benchmarks lint
+
+bench bench-quick:
+	@scripts/require.sh cc python node
+	$(MAKE) -C benchmarks $@
