@@ -27,7 +27,14 @@ pub(crate) fn job(options: &Options, function: &Function) -> Result<TokenStream>
         }
         let policy = policy(options, quote!(<#declared as ::windlass::JobType>::POLICY));
         let registration = registration(function, &sig.ident, declared, policy);
-        return Ok(quote!(#(#attrs)* #vis #sig #body #registration));
+        let taken = function.fields().count();
+        let takes_all = quote_spanned! {sig.paren_token.span.join()=>
+            const _: () = ::core::assert!(
+                <#declared as ::windlass::JobType>::ARGUMENTS <= #taken,
+                "a handler takes every argument of the job that it implements"
+            );
+        };
+        return Ok(quote!(#(#attrs)* #vis #sig #body #takes_all #registration));
     }
 
     let name = format!("{}Job", sig.ident.unraw().to_string().to_upper_camel_case());
@@ -68,6 +75,7 @@ fn declaration(options: &Options, function: &Function, job_type: &Ident) -> Toke
         quote!(#doc #(#attrs)* #vis #name: #ty)
     });
     let (names, types): (Vec<_>, Vec<_>) = function.fields().map(|field| (&field.name, &field.ty)).unzip();
+    let arguments = names.len();
     let attrs = attrs.iter().filter(|attr| is(attr, &["doc", "deprecated", "allow"]));
     quote! {
         #[doc = #type_doc]
@@ -81,6 +89,7 @@ fn declaration(options: &Options, function: &Function, job_type: &Ident) -> Toke
             const NAME: &'static str = #name;
             const QUEUE: &'static str = #queue;
             const POLICY: ::windlass::__private::Policy = #policy;
+            const ARGUMENTS: usize = #arguments;
         }
 
         #(#attrs)*
@@ -220,7 +229,7 @@ fn entry(function: &Function, handler: &Ident, job_type: &impl ToTokens) -> Toke
     };
     quote! {
         ::windlass::__private::Entry::#kind(|#payload, #context| {
-            let #job_type { #(#names: #values),* } = ::windlass::__private::decode::<#job_type>(#payload)?;
+            let #job_type { #(#names: #values,)* .. } = ::windlass::__private::decode::<#job_type>(#payload)?;
             ::core::result::Result::Ok(#run)
         })
     }

@@ -24,6 +24,8 @@ pub trait JobType: Serialize + DeserializeOwned + Send + 'static {
     const QUEUE: &'static str;
     #[doc(hidden)]
     const POLICY: Policy;
+    #[doc(hidden)]
+    const ARGUMENTS: usize;
 }
 
 /// The options that a worker applies, and that an `implements` may override.

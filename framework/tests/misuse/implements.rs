@@ -27,4 +27,9 @@ async fn other_output(key: String) -> JobResult<String> {
     Ok(key)
 }
 
+#[job(implements = ResizeJob)]
+async fn too_few() -> JobResult<u64> {
+    Ok(0)
+}
+
 fn main() {}

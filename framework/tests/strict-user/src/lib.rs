@@ -21,6 +21,12 @@ fn run_resize(key: String, width: u32) -> JobResult<u64> {
     Ok(key.into_boxed_str().parse::<u64>()? + u64::from(width))
 }
 
+#[job]
+fn ping();
+
+#[job(implements = PingJob)]
+fn pong() {}
+
 struct Private(u8);
 
 #[derive(Debug)]
@@ -71,5 +77,5 @@ mod private {
 #[test]
 fn every_form_is_registered() {
     let names: Vec<_> = windlass::Handler::linked().unwrap().iter().map(|handler| handler.name()).collect();
-    assert_eq!(names, ["all", "match", "never_called", "resize"]);
+    assert_eq!(names, ["all", "match", "never_called", "ping", "resize"]);
 }
