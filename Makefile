@@ -3,6 +3,10 @@
 CARGO ?= cargo
 TEST_REDIS_SERVER ?= $(if $(shell command -v redis-server),redis-server,valkey-server)
 
+# `cargo package --workspace` does not skip crates that are not for publishing.
+MANIFESTS = $(shell find . -name target -prune -o -name benchmarks -prune -o -name Cargo.toml -print)
+UNPUBLISHED = $(shell sed -n 's/^name = "\(windlass-.*\)"/\1/p' $$(grep -l '^publish = false' $(MANIFESTS)))
+
 .PHONY: help demo test test-all test-tools lint bench bench-quick
 
 help:
@@ -23,7 +27,7 @@ test: test-tools
 
 test-all: test-tools
 	TEST_REDIS_SERVER='$(TEST_REDIS_SERVER)' TEST_FULL_SIZE=1 $(CARGO) test --workspace --locked
-	$(CARGO) package --workspace --exclude windlass-test-support --locked --allow-dirty
+	$(CARGO) package --workspace $(UNPUBLISHED:%=--exclude %) --locked --allow-dirty
 
 test-tools:
 	@scripts/require.sh cc redis
