@@ -24,11 +24,14 @@ impl Envelope {
     /// Gives the bytes back if they are not an envelope.
     pub(crate) fn parse(bytes: Vec<u8>) -> Result<Self, Vec<u8>> {
         let read_head = || {
-            let head_end = bytes.windows(2).position(|pair| pair == b"\n\n")?;
-            let (serial, lines) = str::from_utf8(&bytes[..head_end]).ok()?.split_once("\njob ")?;
-            let name_start = head_end - lines.len();
-            let name_end = lines.find('\n').map_or(head_end, |length| name_start + length);
-            Some((Serial::parse(serial.as_bytes())?, name_start..name_end, head_end))
+            let (serial, lines) = bytes.split_at_checked(Serial::LENGTH)?;
+            let name_start = bytes.len() - lines.strip_prefix(b"\njob ")?.len();
+            let mut line_ends =
+                memchr::memchr_iter(b'\n', &bytes[name_start..]).map(|end| name_start + end).peekable();
+            let name_end = *line_ends.peek()?;
+            let head_end = line_ends.find(|end| bytes.get(end + 1) == Some(&b'\n'))?;
+            str::from_utf8(&bytes[name_start..head_end]).ok()?;
+            Some((Serial::parse(serial)?, name_start..name_end, head_end))
         };
         let Some((serial, name, head_end)) = read_head() else { return Err(bytes) };
         Ok(Self { bytes, payload_start: head_end + 2, has_extras: name.end < head_end, name, serial })

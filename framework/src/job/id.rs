@@ -146,6 +146,14 @@ impl EntryId {
         let (ms, sequence) = str::from_utf8(text).ok()?.split_once('-')?;
         Some(Self { ms: ms.parse().ok()?, sequence: sequence.parse().ok()? })
     }
+
+    /// Like `Display`, at a fraction of its cost.
+    pub(crate) fn write_to(self, text: &mut Vec<u8>) {
+        let mut digits = itoa::Buffer::new();
+        text.extend_from_slice(digits.format(self.ms).as_bytes());
+        text.push(b'-');
+        text.extend_from_slice(digits.format(self.sequence).as_bytes());
+    }
 }
 
 impl fmt::Display for EntryId {

@@ -119,26 +119,28 @@ impl Reader {
             for entry in entries {
                 let [id, fields] = items(entry)?.try_into().ok()?;
                 let entry = EntryId::parse(&bytes(id)?)?;
-                deliveries.push(
-                    match envelope_in(items(fields)?.into_iter().map(bytes).collect::<Option<_>>()?) {
-                        Ok(envelope) => {
-                            Delivery::Job(Claim { lane, entry, serial: envelope.serial }, envelope)
-                        }
-                        Err(fields) => Delivery::Foreign(lane, ForeignEntry { id: entry, fields }),
-                    },
-                );
+                deliveries.push(match envelope_in(fields)? {
+                    Ok(envelope) => Delivery::Job(Claim { lane, entry, serial: envelope.serial }, envelope),
+                    Err(fields) => Delivery::Foreign(lane, ForeignEntry { id: entry, fields }),
+                });
             }
         }
         Some(deliveries)
     }
 }
 
-/// Gives the fields back if they are those of a foreign entry.
-pub(super) fn envelope_in(fields: Vec<Vec<u8>>) -> Result<Envelope, Vec<Vec<u8>>> {
-    match <[Vec<u8>; 2]>::try_from(fields)? {
-        [name, value] if name == b"envelope" => Envelope::parse(value).map_err(|value| vec![name, value]),
-        fields => Err(fields.into()),
+/// The envelope in an entry's fields, or the fields if the entry is foreign. `None` if they are not fields.
+pub(super) fn envelope_in(fields: Value) -> Option<Result<Envelope, Vec<Vec<u8>>>> {
+    let mut fields = items(fields)?;
+    if let [Value::BulkString(name), Value::BulkString(value)] = &mut fields[..]
+        && name == b"envelope"
+    {
+        match Envelope::parse(std::mem::take(value)) {
+            Ok(envelope) => return Some(Ok(envelope)),
+            Err(bytes) => *value = bytes,
+        }
     }
+    fields.into_iter().map(bytes).collect::<Option<_>>().map(Err)
 }
 
 fn items(value: Value) -> Option<Vec<Value>> {

@@ -23,15 +23,18 @@ impl QueueStore {
     /// The most jobs that one [`ack`](Self::ack) may end.
     pub(crate) const ACK_BATCH: usize = 1024;
 
-    /// Ends jobs of one lane that succeeded. Gives those that the caller no longer owned.
+    /// Ends jobs of one lane that succeeded, given in the order of their entries. Gives those that the caller no longer owned.
     pub(crate) async fn ack(&self, lane: Lane, claims: &[Claim]) -> Result<Vec<Serial>, Error> {
         let mut call = self.call(&scripts::ACK);
-        call.arg(lane);
+        let mut entries = Vec::with_capacity(claims.len() * 20);
+        for claim in claims {
+            claim.entry.write_to(&mut entries);
+            entries.push(b' ');
+        }
+        entries.pop();
+        call.arg(lane).arg(entries);
         for claim in claims {
             call.arg(claim.serial);
-        }
-        for claim in claims {
-            call.arg(claim.entry);
         }
         self.run(&call).await
     }

@@ -95,7 +95,7 @@ impl QueueStore {
 fn stored_jobs(views: Vec<Value>) -> Result<Vec<StoredJob>, Error> {
     let stored_job = |view| {
         let (state, place, holder, fields): (String, String, Option<String>, _) = decode(view)?;
-        let (envelope, foreign) = match envelope_in(fields) {
+        let (envelope, foreign) = match envelope_in(fields).ok_or_else(odd_reply)? {
             Ok(envelope) => (envelope, None),
             Err(fields) => {
                 let entry =

@@ -46,21 +46,19 @@ impl QueueStore {
         Ok(())
     }
 
-    /// Sweeps a lane in short steps, none of them after `deadline_ms` on the clock of Redis.
+    /// Sweeps the entries that a lane has under one lease, in short steps, none of them after `deadline_ms`
+    /// on the clock of Redis.
     pub(crate) async fn recover(
         &self,
         sweeper: &Consumer,
         lane: Lane,
+        lease_ms: u64,
         deadline_ms: u64,
     ) -> Result<Recovered, Error> {
         let (mut next, mut total) = (Some("0-0".to_owned()), Recovered::default());
         while let Some(cursor) = next {
             let mut call = self.call(&scripts::RECOVER);
-            call.arg(&*sweeper.name)
-                .arg(sweeper.lease.as_millis() as u64)
-                .arg(lane)
-                .arg(cursor)
-                .arg(deadline_ms);
+            call.arg(&*sweeper.name).arg(lane).arg(lease_ms).arg(cursor).arg(deadline_ms);
             let (cursor, ready, dead): (_, u64, u64) = self.run(&call).await?;
             (next, total) = (cursor, Recovered { ready: total.ready + ready, dead: total.dead + dead });
         }

@@ -36,13 +36,13 @@ scripts! {
     LIST = "list" with ["queue", "index", "view"];
     OPEN = "open" with ["queue", "clock"];
     PROMOTE = "promote" with ["queue", "clock", "index", "envelope", "moves"];
-    RECOVER = "recover" with ["queue", "clock", "index", "envelope", "moves"];
+    RECOVER = "recover" with ["queue", "clock", "index", "envelope", "moves", "leases"];
     REGISTER = "register" with [];
     RETRY = "retry" with ["queue", "clock", "index", "envelope", "moves", "receipts"];
     SETTLE = "settle" with ["queue", "clock", "index", "envelope", "moves"];
     SHOW = "show" with ["queue", "index", "view"];
     STATS = "stats" with ["queue", "index"];
-    SURVEY = "survey" with ["queue", "clock", "index"];
+    SURVEY = "survey" with ["queue", "clock", "index", "leases"];
     TIDY = "tidy" with ["queue", "clock", "index"];
 }
 

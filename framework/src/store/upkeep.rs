@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Lane, QueueStore, scripts};
+use redis::{FromRedisValue, ParsingError, Value};
+
+use super::{Consumer, Lane, QueueStore, scripts};
 use crate::Error;
 use crate::job::time::{MAX_SPAN, ceil_ms};
 
@@ -26,25 +28,26 @@ pub(crate) struct Survey {
     /// Changes when Redis loses the queue.
     pub(crate) created_ms: u64,
     pub(crate) next_due: Option<Duration>,
-    pub(crate) lanes_with_running_jobs: Vec<Lane>,
+    /// Each lane with running jobs, once for each lease that they are held under, in milliseconds.
+    pub(crate) leases: Vec<(Lane, u64)>,
     pub(crate) suspects_wait: bool,
     pub(crate) must_evict: bool,
 }
 
+impl FromRedisValue for Lane {
+    fn from_redis_value(value: Value) -> Result<Self, ParsingError> {
+        let name = String::from_redis_value(value)?;
+        Self::ALL.into_iter().find(|lane| lane.name() == name).ok_or_else(|| "not a lane".into())
+    }
+}
+
 impl QueueStore {
-    pub(crate) async fn survey(&self, retention: Retention) -> Result<Survey, Error> {
-        let (now_ms, created_ms, micros, busy, suspects_wait, must_evict): (
-            _,
-            _,
-            Option<u64>,
-            Vec<String>,
-            _,
-            _,
-        ) = self.run(self.call(&scripts::SURVEY).arg(retention.args())).await?;
-        let is_busy = |lane: &Lane| busy.iter().any(|name| name == lane.name());
-        let lanes_with_running_jobs = Lane::ALL.into_iter().filter(is_busy).collect();
-        let next_due = micros.map(Duration::from_micros);
-        Ok(Survey { now_ms, created_ms, next_due, lanes_with_running_jobs, suspects_wait, must_evict })
+    pub(crate) async fn survey(&self, caller: &Consumer, retention: Retention) -> Result<Survey, Error> {
+        let mut call = self.call(&scripts::SURVEY);
+        call.arg(retention.args()).arg(caller.lease.as_millis() as u64);
+        let (now_ms, created_ms, micros, leases, suspects_wait, must_evict) = self.run(&call).await?;
+        let next_due = Option::map(micros, Duration::from_micros);
+        Ok(Survey { now_ms, created_ms, next_due, leases, suspects_wait, must_evict })
     }
 
     /// Makes a batch of due jobs ready. Gives how long it is until the next one is due.

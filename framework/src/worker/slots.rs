@@ -1,6 +1,7 @@
 //! Where the worker's thread and the handlers' runtime meet.
 //!
-//! A runner is a task that takes jobs until none wait. Quick jobs so share a task, and slow ones get one each.
+//! A runner is a task that takes jobs until none wait. While jobs wait and slots are free, each new runner
+//! spawns one more, which gets to run when a handler waits. So quick jobs share a task, and slow ones get one each.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -66,7 +67,14 @@ impl Slots {
         if urgent {
             state.unstarted.rotate_right(added);
         }
-        let new_runners = state.load().min(self.count).saturating_sub(state.runners);
+        drop(state);
+        // One for each thread, since a handler that keeps its thread busy also keeps what it spawned from running.
+        self.add_runners(self.runtime.metrics().num_workers());
+    }
+
+    fn add_runners(self: &Arc<Self>, at_most: usize) {
+        let mut state = self.state.lock();
+        let new_runners = state.load().min(self.count).saturating_sub(state.runners).min(at_most);
         state.runners += new_runners;
         drop(state);
         for _ in 0..new_runners {
@@ -120,6 +128,7 @@ impl Slots {
     }
 
     async fn runner(self: Arc<Self>) {
+        self.add_runners(1);
         let mut last = None;
         while let Some(run) = self.next(last) {
             let (ticket, started) = (run.ticket, Instant::now());

@@ -1,6 +1,7 @@
 //! Looks at a queue once a second, and does what it needs: recovery, retention, tidying.
 //! Every worker does it, so there is no leader to lose.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,8 +19,8 @@ const LONGEST_BETWEEN_TIDYING: Duration = Duration::from_secs(10);
 
 pub(super) async fn run(queue: Arc<ServedQueue>) -> Infallible {
     let mut retrier = Retrier::new(&queue.process.outage, "do the upkeep of a queue");
-    let contact = Contact::new(queue.process.plan.lease);
-    let mut upkeep = Upkeep { queue: &queue, contact, created_ms: None, tidied_at: Instant::now() };
+    let mut upkeep =
+        Upkeep { queue: &queue, contacts: BTreeMap::new(), created_ms: None, tidied_at: Instant::now() };
     let mut ticks = tokio::time::interval(INTERVAL);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
@@ -30,7 +31,8 @@ pub(super) async fn run(queue: Arc<ServedQueue>) -> Infallible {
 
 struct Upkeep<'a> {
     queue: &'a ServedQueue,
-    contact: Contact,
+    /// By lease, in milliseconds: what is a break, and how long to wait after one, depends on the holder.
+    contacts: BTreeMap<u64, Contact>,
     created_ms: Option<u64>,
     tidied_at: Instant,
 }
@@ -38,7 +40,7 @@ struct Upkeep<'a> {
 impl Upkeep<'_> {
     async fn pass(&mut self) -> Result<(), Error> {
         let queue = self.queue;
-        let survey = queue.store.survey(queue.process.plan.retention).await?;
+        let survey = queue.store.survey(&queue.process.consumer, queue.process.plan.retention).await?;
         queue.suspects_wait.fetch_or(survey.suspects_wait, Relaxed);
         // In case the wake-up was lost.
         if survey.next_due.is_some_and(|until_due| until_due <= INTERVAL) {
@@ -63,9 +65,11 @@ impl Upkeep<'_> {
     }
 
     async fn recover(&mut self, survey: &Survey) -> Result<(), Error> {
-        let Some(deadline_ms) = self.contact.may_recover_until(survey.now_ms) else { return Ok(()) };
-        for &lane in &survey.lanes_with_running_jobs {
-            let recovered = self.queue.store.recover(&self.queue.process.consumer, lane, deadline_ms).await?;
+        let deadlines = self.note_contact(survey);
+        for &(lane, lease_ms) in &survey.leases {
+            let Some(&deadline_ms) = deadlines.get(&lease_ms) else { continue };
+            let sweeper = &self.queue.process.consumer;
+            let recovered = self.queue.store.recover(sweeper, lane, lease_ms, deadline_ms).await?;
             let queue = self.queue.name();
             if recovered.ready > 0 {
                 // Some may have become suspects.
@@ -77,6 +81,18 @@ impl Upkeep<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Gives the leases under which jobs may be recovered, each with the time until which that holds.
+    fn note_contact(&mut self, survey: &Survey) -> BTreeMap<u64, u64> {
+        let own = self.queue.process.plan.lease.as_millis() as u64;
+        let in_use: BTreeSet<_> = survey.leases.iter().map(|&(_, lease_ms)| lease_ms).chain([own]).collect();
+        self.contacts.retain(|lease_ms, _| in_use.contains(lease_ms));
+        let deadline = |lease_ms| {
+            let contact = self.contacts.entry(lease_ms).or_insert_with(|| Contact::new(lease_ms));
+            Some((lease_ms, contact.may_recover_until(survey.now_ms)?))
+        };
+        in_use.into_iter().filter_map(deadline).collect()
     }
 
     async fn evict(&self) -> Result<(), Error> {
@@ -112,7 +128,7 @@ impl Upkeep<'_> {
 /// How long this process has been in touch with Redis without a break, on the clock of Redis.
 ///
 /// Idle time goes on while Redis is down or frozen, when no worker can send a heartbeat. So after a break,
-/// and at the start, the others get one lease to show that they are alive.
+/// and at the start, the others get one of their leases to show that they are alive.
 struct Contact {
     lease_ms: u64,
     since_ms: u64,
@@ -120,8 +136,8 @@ struct Contact {
 }
 
 impl Contact {
-    fn new(lease: Duration) -> Self {
-        Self { lease_ms: lease.as_millis() as u64, since_ms: 0, last_ms: None }
+    fn new(lease_ms: u64) -> Self {
+        Self { lease_ms, since_ms: 0, last_ms: None }
     }
 
     /// Notes an answer of Redis. If jobs may be recovered, gives the time after which a silence would be a break.
@@ -141,7 +157,7 @@ mod tests {
 
     #[test]
     fn recovery_waits_one_lease_after_the_start_a_break_or_a_step_of_the_clock() {
-        let mut contact = Contact::new(Duration::from_secs(2));
+        let mut contact = Contact::new(2000);
         let allowed =
             [10, 11, 12, 13, 15, 16, 17, 5, 6, 7].map(|s| contact.may_recover_until(s * 1000).is_some());
         assert_eq!(allowed, [false, false, true, true, false, false, true, false, false, true]);

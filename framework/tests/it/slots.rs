@@ -1,6 +1,6 @@
 use windlass::JobState;
 
-use crate::fixture::{Fixture, HOUR, hold, note, numbered, start};
+use crate::fixture::{Fixture, HOUR, READY, hold, note, numbered, start};
 
 #[tokio::test]
 async fn each_queue_has_its_own_slots() {
@@ -32,4 +32,31 @@ async fn jobs_that_were_fetched_behind_slow_ones_go_back_for_other_workers() {
     assert!(
         fixture.list(JobState::Running, 100).await.iter().all(|job| job.crashes == 0 && job.attempts == 0)
     );
+}
+
+#[tokio::test]
+async fn acks_delete_exactly_the_jobs_that_are_done() {
+    let fixture = Fixture::new().await;
+    let job =
+        |number: usize| if number % 400 == 250 { hold(number.to_string()) } else { note(number.to_string()) };
+    fixture.client.enqueue_many((0..2000).map(job)).await.unwrap();
+    let _worker = start(fixture.worker());
+    let stats = fixture.done(1995).await;
+    assert_eq!((stats.running, stats.ready, fixture.server.call::<u64>(&["XLEN", READY])), (5, 0, 5));
+    assert!(fixture.server.calls("xtrim") > 0);
+
+    fixture.journal.releases.add_permits(5);
+    fixture.done(2000).await;
+    fixture.assert_nothing_is_left();
+}
+
+#[tokio::test]
+async fn acks_spare_the_entries_that_a_group_was_made_to_skip() {
+    let fixture = Fixture::new().await;
+    let skipped = fixture.enqueue(note("skipped".into())).await;
+    fixture.server.call::<()>(&["XGROUP", "SETID", READY, "workers", "$"]);
+    fixture.client.enqueue_many(numbered(500).map(note)).await.unwrap();
+    let _worker = start(fixture.worker());
+    fixture.done(500).await;
+    assert!(fixture.job(&skipped).await.is_some());
 }

@@ -1,17 +1,13 @@
 -- Takes back some of a lane's entries whose lease has run out, and counts a crash for each.
--- ARGV: the caller's consumer and lease, lane, cursor, the real time after which it must do nothing.
+-- ARGV: the caller's consumer, lane, the lease to judge, cursor, the real time after which it must do nothing.
 -- Reply: { next cursor or nil, jobs recovered, jobs that went dead }.
-local sweeper, own_lease, lane, cursor, deadline = ARGV[1], tonumber(ARGV[2]), ARGV[3], ARGV[4], tonumber(ARGV[5])
+local sweeper, lane, lease, cursor, deadline = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4], tonumber(ARGV[5])
+local own_lease = lease_of(sweeper)
 local FATAL_CRASHES, BATCH = 4, '32'
 local stream, recovered, buried = STREAMS[lane], 0, 0
 
 -- Redis has stalled since the caller last looked, so heartbeats may be waiting behind this call.
 if real_now() > deadline then return { false, 0, 0 } end
-
--- A consumer's name ends with its lease.
-local function lease_of(consumer)
-  return tonumber(string.match(consumer, '/(%d+)ms$')) or own_lease
-end
 
 local function recover(entry)
   local job = take_back(lane, entry)
@@ -28,21 +24,22 @@ end
 
 local holders, longest = call('XPENDING', stream, GROUP)[4] or {}, 0
 if #holders == 0 then return { false, 0, 0 } end
-for _, holder in ipairs(holders) do longest = math.max(longest, lease_of(holder[1])) end
+for _, holder in ipairs(holders) do longest = math.max(longest, lease_of(holder[1], own_lease)) end
 
 allow_at_maxmemory()
--- XAUTOCLAIM judges every holder by one idle time, so it gets the longest lease.
-local claimed = call('XAUTOCLAIM', stream, GROUP, sweeper, digits(longest), cursor, 'COUNT', BATCH, 'JUSTID')
-for _, entry in ipairs(claimed[2]) do recover(entry) end
-local next_cursor = claimed[1] ~= '0-0' and claimed[1]
-
--- Holders with a shorter lease are judged one by one, when that sweep is over.
-for _, holder in ipairs(holders) do
-  local lease = lease_of(holder[1])
-  if lease < longest and not next_cursor then
-    local expired = call('XPENDING', stream, GROUP, 'IDLE', digits(lease), '-', '+', BATCH, holder[1])
-    for _, pending in ipairs(expired) do recover(pending[1]) end
-    if #expired > 0 and recovered + buried > 0 then next_cursor = cursor end
+local next_cursor = false
+if lease >= longest then
+  local claimed = call('XAUTOCLAIM', stream, GROUP, sweeper, digits(lease), cursor, 'COUNT', BATCH, 'JUSTID')
+  for _, entry in ipairs(claimed[2]) do recover(entry) end
+  next_cursor = claimed[1] ~= '0-0' and claimed[1]
+else
+  -- XAUTOCLAIM would judge the holders of longer leases by this one too.
+  for _, holder in ipairs(holders) do
+    if lease_of(holder[1], own_lease) == lease and not next_cursor then
+      local expired = call('XPENDING', stream, GROUP, 'IDLE', digits(lease), '-', '+', BATCH, holder[1])
+      for _, pending in ipairs(expired) do recover(pending[1]) end
+      next_cursor = recovered + buried > 0 and cursor
+    end
   end
 end
 
