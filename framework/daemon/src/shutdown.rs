@@ -61,7 +61,11 @@ pub(crate) fn before_dying_of_a_signal(cleanup: impl FnOnce() + Send + 'static) 
     let mut signals = listen()?;
     spawn("windlass-signals", move || {
         if let Some(signal) = signals.forever().next() {
-            run_for_at_most(WIND_DOWN, cleanup);
+            run_for_at_most(WIND_DOWN, || {
+                // Never unlocked, or the command would report the server that `cleanup` stops as a fault.
+                std::mem::forget(io::stderr().lock());
+                cleanup();
+            });
             let _ = emulate_default_handler(signal);
         }
     })

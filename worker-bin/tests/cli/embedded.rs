@@ -141,11 +141,13 @@ async fn ctrl_c_leaves_it_up_for_the_drain() {
 #[tokio::test]
 async fn an_interrupted_command_stops_it() {
     let embedded @ Embedded(rig) = &Embedded::new();
-    let mut child = rig.command(&["enqueue", MAIL, "--file", "-"]).stdin(Stdio::piped()).spawn().unwrap();
+    let mut command = rig.command(&["enqueue", MAIL, "--file", "-"]);
+    let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let _open_input = child.stdin.take();
     eventually("the server listens", async || embedded.is_running()).await;
     kill_process(Pid::from_child(&child), Signal::INT).unwrap();
-    assert!(!child.wait().unwrap().success());
+    let ran = Ran::from(child.wait_with_output().unwrap());
+    assert_eq!((ran.code, ran.stderr.as_str()), (None, ""));
     assert!(!embedded.is_running());
 }
 

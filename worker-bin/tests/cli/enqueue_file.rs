@@ -71,6 +71,8 @@ async fn a_bad_line_is_named_and_nothing_goes_in() {
         (br#"{"to":"a@example.com"}"#.to_vec(), "missing field `name`"),
         (b"{\n  \"to\": 1\n}".to_vec(), "each job on one line"),
         (format!("[{ADA}]").into_bytes(), "JSON array"),
+        (br#"{"to":1}"#.to_vec(), "expected a string at column 7"),
+        (format!("{ADA}\r{ADA}\r").into_bytes(), "bare CR"),
         (b"42".to_vec(), "not a JSON object"),
         (b"{\"to\":\"a@example.com\",\"name\":\"Zo\xeb\"}".to_vec(), "not UTF-8"),
         (utf16(ADA, u16::to_le_bytes), "not UTF-8"),

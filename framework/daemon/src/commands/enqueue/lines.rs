@@ -41,6 +41,9 @@ impl Lines {
                 "this is a JSON array; write one object a line, as `jq -c '.[]'` does",
             ));
         }
+        if self.buffer.windows(3).any(|bytes| bytes == b"}\r{") {
+            return Err(Failure::bad_input("the lines end in a bare CR; save the file with LF or CRLF"));
+        }
         if length as u64 == limit && !self.buffer.ends_with(b"\n") {
             return Err(Failure::bad_input(format!(
                 "the line is longer than the payload limit of {}; pass a reference to the data, \

@@ -40,7 +40,9 @@ impl<'a> Template<'a> {
             return Err(Failure::bad_input(format!("the arguments are not a JSON object; {}", self.shape())));
         }
         self.finish(match self.handler {
-            Some(handler) => handler.job(object.get())?,
+            Some(handler) => {
+                handler.job(object.get()).map_err(|error| Failure::from(error).reword(without_first_line))?
+            }
             None => Job::raw(&self.command.name, object),
         })
     }
@@ -60,8 +62,7 @@ impl<'a> Template<'a> {
     }
 
     fn not_json(&self, error: &serde_json::Error) -> Failure {
-        // In a file, serde's "line 1" would contradict the real line.
-        let cause = error.to_string().replace(" at line 1 column ", " at column ");
+        let cause = without_first_line(&error.to_string());
         Failure::bad_input(format!("the arguments are not valid JSON: {cause}; {}", self.shape()))
     }
 
@@ -76,4 +77,9 @@ impl<'a> Template<'a> {
             None => format!("write '{{{fields}}}'"),
         }
     }
+}
+
+/// In a file, the "line 1" of a JSON error would contradict the real line.
+fn without_first_line(cause: &str) -> String {
+    cause.replace(" at line 1 column ", " at column ")
 }
