@@ -1,10 +1,12 @@
 //! Servers, processes and faults for the tests of Windlass.
 
+mod monitor;
 mod process;
 mod proxy;
 mod server;
 mod wait;
 
+pub use monitor::{Monitor, ScriptWork};
 pub use process::{Process, Signal};
 pub use proxy::Proxy;
 pub use server::Server;

@@ -21,6 +21,7 @@ enum Mode {
     Open,
     Refusing,
     Silent,
+    LosingReplies,
 }
 
 #[derive(Default)]
@@ -61,6 +62,11 @@ impl Proxy {
     /// Swallows all bytes without closing. A connection that lost bytes stays silent for good.
     pub fn go_silent(&self) {
         self.faults.mode.send_replace(Mode::Silent);
+    }
+
+    /// Forwards commands and swallows their replies. [`heal`](Self::heal) closes the connections that lost one.
+    pub fn lose_replies(&self) {
+        self.faults.mode.send_replace(Mode::LosingReplies);
     }
 
     /// Cuts a connection in place of forwarding, for one chunk of bytes in `one_in`.
@@ -125,6 +131,10 @@ async fn pump(
     loop {
         let length = from.read(&mut buffer).await?;
         if length == 0 || faults.cuts_at(&buffer[..length], is_reply) {
+            return Ok(());
+        }
+        if is_reply && *faults.mode.borrow() == Mode::LosingReplies {
+            _ = faults.mode.subscribe().wait_for(|mode| *mode != Mode::LosingReplies).await;
             return Ok(());
         }
         silent |= *faults.mode.borrow() == Mode::Silent;
