@@ -105,3 +105,18 @@ async fn handlers_that_ignore_their_timeout_are_reported_as_stuck_and_keep_their
         assert_eq!(reports().matches(&id.to_string()).count(), 1);
     }
 }
+
+#[tokio::test]
+async fn a_handler_that_blocks_one_runtime_thread_does_not_strand_the_jobs_that_come_after_it() {
+    let rig = Rig::new().await;
+    // One read brings them all, so the worker is still spreading them over its threads when the first blocks.
+    rig.enqueue_many([hog_a_runtime_thread("hog".into())].into_iter().chain(numbered(20).map(note))).await;
+    let worker = rig.worker().start().await;
+    rig.seen(&worker, Moment::Succeeded, 20).await;
+
+    rig.enqueue(note("later".into())).await;
+    rig.seen(&worker, Moment::Succeeded, 21).await;
+
+    rig.journal.release_all();
+    rig.assert_all_succeed(numbered(20).chain(["hog".into(), "later".into()])).await;
+}

@@ -29,7 +29,6 @@ pub(super) struct Slots {
 struct State {
     unstarted: VecDeque<Run>,
     running: usize,
-    runners: usize,
     finished: Vec<Finished>,
     sample: Sample,
     /// The load under which the fetcher wants to be woken.
@@ -72,10 +71,10 @@ impl Slots {
         self.add_runners(self.runtime.metrics().num_workers());
     }
 
+    /// Runners that have not begun are not counted, since one may be stuck behind a busy thread for good.
     fn add_runners(self: &Arc<Self>, at_most: usize) {
-        let mut state = self.state.lock();
-        let new_runners = state.load().min(self.count).saturating_sub(state.runners).min(at_most);
-        state.runners += new_runners;
+        let state = self.state.lock();
+        let new_runners = state.unstarted.len().min(self.count - state.running).min(at_most);
         drop(state);
         for _ in 0..new_runners {
             self.runtime.spawn(self.clone().runner());
@@ -128,14 +127,15 @@ impl Slots {
     }
 
     async fn runner(self: Arc<Self>) {
+        let mut next = self.next(None);
         self.add_runners(1);
-        let mut last = None;
-        while let Some(run) = self.next(last) {
+        while let Some(run) = next {
             let (ticket, started) = (run.ticket, Instant::now());
             let verdict = run.execute(started).await;
-            last = Some(((ticket, verdict), started.elapsed()));
+            let last = ((ticket, verdict), started.elapsed());
             // Handlers that never wait would keep the thread from the runtime's other tasks.
             tokio::task::coop::consume_budget().await;
+            next = self.next(Some(last));
         }
     }
 
@@ -148,11 +148,8 @@ impl Slots {
             state.running -= 1;
             state.sample.add(took);
         }
-        let run = state.unstarted.pop_front();
-        match run {
-            Some(_) => state.running += 1,
-            None => state.runners -= 1,
-        }
+        let run = if state.running < self.count { state.unstarted.pop_front() } else { None };
+        state.running += usize::from(run.is_some());
         let has_room = state.load() < state.wake_below;
         if has_room {
             state.wake_below = 0;
