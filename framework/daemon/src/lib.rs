@@ -39,3 +39,14 @@ mod text;
 mod values;
 
 pub use daemon::Daemon;
+
+/// Compiles the examples of the manual.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../../docs/jobs.md")]
+    struct Jobs;
+    #[doc = include_str!("../../../docs/workers.md")]
+    struct Workers;
+}

@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::{Client, Shared};
 use crate::Error;
 use crate::job::check_key_part;
-use crate::store::{Endpoint, Store};
+use crate::lock::{Locker, check_ttl};
+use crate::store::{Endpoint, LockMode, LockStore, Store};
 
 /// Well inside the ten minutes for which Redis remembers a call, so that a resend is always recognised.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(5 * 60);
@@ -19,17 +20,21 @@ pub struct ClientBuilder {
     password: Option<String>,
     timeout: Duration,
     max_payload: usize,
+    lock_mode: LockMode,
+    lock_ttl: Duration,
 }
 
 impl ClientBuilder {
     pub(super) fn new(url: String) -> Self {
         Self {
             url,
-            namespace: "windlass".into(),
+            namespace: Client::DEFAULT_NAMESPACE.into(),
             username: None,
             password: None,
-            timeout: Duration::from_secs(5),
+            timeout: Client::DEFAULT_TIMEOUT,
             max_payload: Client::DEFAULT_MAX_PAYLOAD,
+            lock_mode: LockMode::Auto,
+            lock_ttl: Client::DEFAULT_LOCK_TTL,
         }
     }
 
@@ -64,6 +69,18 @@ impl ClientBuilder {
         self
     }
 
+    /// Forces the commands that release and renew locks. By default the best that the server has are used.
+    pub fn lock_mode(mut self, mode: LockMode) -> Self {
+        self.lock_mode = mode;
+        self
+    }
+
+    /// The [`ttl`](crate::Lock::ttl) of a lock that sets none. The default is 10 s.
+    pub fn lock_ttl(mut self, ttl: Duration) -> Self {
+        self.lock_ttl = ttl;
+        self
+    }
+
     /// Connects, and fails if Redis does not answer.
     pub async fn connect(self) -> Result<Client, Error> {
         let client = self.connect_lazy()?;
@@ -77,12 +94,15 @@ impl ClientBuilder {
         if self.timeout.is_zero() || self.timeout > LONGEST_TIMEOUT {
             let timeout = humantime::format_duration(self.timeout);
             return Err(Error::invalid(format_args!(
-                "the timeout is {timeout}: use more than 0s and at most 5m"
+                "the Redis timeout is {timeout}: use more than 0s and at most 5m"
             )));
         }
+        check_ttl(self.lock_ttl)?;
         let endpoint = Endpoint::new(&self.url, self.username.as_deref(), self.password.as_deref())?;
         let store = Store::new(endpoint, &self.namespace, self.timeout);
-        Ok(Client(Arc::new(Shared { store, max_payload: self.max_payload, batchers: Default::default() })))
+        let locker = Locker::on_one(LockStore::new(&store, self.lock_mode), self.lock_ttl);
+        let max_payload = self.max_payload;
+        Ok(Client(Arc::new(Shared { store, locker, max_payload, batchers: Default::default() })))
     }
 }
 

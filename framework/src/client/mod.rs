@@ -8,6 +8,7 @@ mod handle;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use builder::ClientBuilder;
 pub use bulk::EnqueueManyError;
@@ -17,8 +18,9 @@ use parking_lot::RwLock;
 use self::batcher::Batcher;
 use crate::admin::Admin;
 use crate::job::Serial;
+use crate::lock::Locker;
 use crate::store::Store;
-use crate::{Error, Job, JobId};
+use crate::{Error, Job, JobId, Lock, LockOwner};
 
 /// A connection to Redis that enqueues jobs. Clones share it, and are cheap.
 ///
@@ -28,6 +30,7 @@ pub struct Client(Arc<Shared>);
 
 struct Shared {
     store: Store,
+    locker: Arc<Locker>,
     max_payload: usize,
     batchers: RwLock<HashMap<Arc<str>, Arc<Batcher>>>,
 }
@@ -35,6 +38,12 @@ struct Shared {
 impl Client {
     /// The most bytes that a job's arguments may take as JSON, unless the builder says otherwise.
     pub const DEFAULT_MAX_PAYLOAD: usize = 1024 * 1024;
+    /// The start of every key, unless the builder says otherwise.
+    pub const DEFAULT_NAMESPACE: &str = "windlass";
+    /// How long a call keeps trying while Redis is out of reach, unless the builder says otherwise.
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+    /// How long a lock outlives a holder that died, unless the builder or the lock says otherwise.
+    pub const DEFAULT_LOCK_TTL: Duration = Duration::from_secs(10);
 
     /// Connects with the default settings to `redis://[USER:PASSWORD@]HOST[:PORT][/DB]` or `unix:///PATH`.
     pub async fn connect(url: impl Into<String>) -> Result<Self, Error> {
@@ -75,6 +84,19 @@ impl Client {
         job.check(self.0.max_payload)
     }
 
+    /// Names a lock that all processes in this namespace share. A name is any text of 1 to 1,024 bytes.
+    ///
+    /// Each acquire is a holder of its own, so a second one waits for the first. To take a lock that you may
+    /// hold already, use a [`lock_owner`](Self::lock_owner).
+    pub fn lock(&self, name: impl AsRef<str>) -> Lock {
+        self.0.locker.lock(name.as_ref())
+    }
+
+    /// Makes a new owner, for whom locks are re-entrant.
+    pub fn lock_owner(&self) -> LockOwner {
+        LockOwner::new(self.0.locker.clone())
+    }
+
     /// Inspects and repairs queues and jobs.
     pub fn admin(&self) -> Admin {
         Admin::new(self.0.store.clone())
@@ -83,6 +105,10 @@ impl Client {
     /// The host and port of Redis, or its socket. It is safe to print.
     pub fn address(&self) -> &str {
         self.0.store.address()
+    }
+
+    pub(crate) fn locker(&self) -> &Locker {
+        &self.0.locker
     }
 
     pub(crate) fn store(&self) -> &Store {

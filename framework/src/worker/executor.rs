@@ -156,16 +156,14 @@ fn log(verdict: &Verdict) {
             if *verdict == Verdict::Done { "succeeded" } else { "was interrupted" }
         );
     };
-    let rounded =
-        |wait: &Duration| format_duration(Duration::new(wait.as_secs(), wait.subsec_millis() * 1_000_000));
     match &**step {
         Step::Retry(wait, Failure { kind, message }) => {
-            tracing::warn!(%kind, error = message, retry_in = %rounded(wait), "job failed and will be retried");
+            tracing::warn!(%kind, error = message, retry_in = %format_args!("{wait:.1?}"), "job failed and will be retried");
         }
         Step::Bury(Failure { kind, message }) => {
             tracing::error!(%kind, error = message, "job failed and is dead")
         }
-        Step::Snooze(wait) => tracing::debug!(wait = %rounded(wait), "job snoozed"),
+        Step::Snooze(wait) => tracing::debug!(?wait, "job snoozed"),
         // The finisher logs these, sparingly: a deploy can bring thousands.
         Step::Defer(_) | Step::Leave(_) => {}
     }

@@ -125,7 +125,7 @@ impl Supervisor {
 async fn grace_is_over(process: &Process) {
     process.stop.asked.cancelled().await;
     let grace = process.plan.grace;
-    tracing::info!(grace = %humantime::format_duration(grace), "worker stopping: running jobs may finish");
+    tracing::info!(?grace, "worker stopping: running jobs may finish");
     _ = timeout(grace, process.stop.hurried.cancelled()).await;
 }
 

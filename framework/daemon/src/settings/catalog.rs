@@ -33,12 +33,12 @@ pub(super) const EMBEDDED: Setting = Setting::global("embedded", "embedded", "DI
     .help("Start or join a private Redis that keeps its data in DIR");
 pub(super) const NAMESPACE: Setting = Setting::global("namespace", "namespace", "NS")
     .help("The prefix of every key in Redis")
-    .default(|| "windlass".into());
+    .default(|| Client::DEFAULT_NAMESPACE.into());
 pub(super) const CONFIG: Setting =
     Setting::global("config", "config", "FILE").help("A TOML file of settings");
 pub(super) const REDIS_TIMEOUT: Setting = Setting::global("redis_timeout", "redis-timeout", "DURATION")
     .help("How long a call keeps trying while Redis is out of reach")
-    .default(|| "5s".into());
+    .default(|| show_duration(Client::DEFAULT_TIMEOUT));
 pub(super) const MAX_PAYLOAD: Setting = Setting::global("max_payload", "max-payload", "SIZE")
     .help("The largest arguments that a job may be enqueued with")
     .default(|| show_size(Client::DEFAULT_MAX_PAYLOAD));
