@@ -25,6 +25,12 @@ pub enum ErrorKind {
     NotFound,
     /// The job is in a state that does not allow this.
     WrongState,
+    /// Another holder still had the lock when the wait was over.
+    LockBusy,
+    /// The guard or token no longer holds its lock. Another may.
+    LockLost,
+    /// Too few replicas confirmed a lock, so it was given up.
+    Unconfirmed,
     /// A worker could not go on, through a fault of Windlass or of the system. Its jobs are safe.
     Internal,
 }

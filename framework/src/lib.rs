@@ -27,6 +27,7 @@ mod client;
 mod error;
 mod handler;
 mod job;
+mod lock;
 mod store;
 mod worker;
 
@@ -35,6 +36,8 @@ pub use client::{Client, ClientBuilder, EnqueueManyError, JobHandle};
 pub use error::{Error, ErrorKind};
 pub use handler::{Handler, JobContext, JobError, JobResult, JobType};
 pub use job::{FailureKind, Job, JobFailure, JobId, JobState};
+pub use lock::{Fenced, Lock, LockGuard, LockInfo, LockOwner, LockToken, Redlock, Unfenced};
+pub use store::LockMode;
 /// ```
 /// use windlass::{JobContext, JobResult, job};
 ///

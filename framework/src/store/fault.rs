@@ -4,6 +4,8 @@ use redis::{FromRedisValue, RedisError, ServerError, Value};
 
 use crate::{Error, ErrorKind};
 
+const OUT_OF_MEMORY: &str = "it is at `maxmemory`; let workers drain the backlog, or give it more memory";
+
 #[derive(Debug)]
 pub(super) enum Fault {
     /// The command did not run, and may later.
@@ -40,9 +42,7 @@ impl Fault {
         {
             Self::Unavailable(text)
         } else if says(&["OOM"]) {
-            Self::Refused(
-                "it is at `maxmemory`; let workers drain the backlog, or give it more memory".into(),
-            )
+            Self::Refused(OUT_OF_MEMORY.into())
         } else if says(&["NOAUTH"]) {
             Self::Refused("it needs a password; give one in the URL".into())
         } else if says(&["NEWERFORMAT"]) {
@@ -52,6 +52,10 @@ impl Fault {
         } else {
             Self::Refused(text)
         }
+    }
+
+    pub(super) fn is_out_of_memory(&self) -> bool {
+        matches!(self, Self::Refused(cause) if cause == OUT_OF_MEMORY)
     }
 
     /// `in_doubt` says that some send of a write went unanswered.

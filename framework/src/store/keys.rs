@@ -46,6 +46,41 @@ impl QueueKeys {
     }
 }
 
+/// The keys of one lock, which share a hash tag. The fence's key begins with the lock's.
+pub(super) struct LockKeys(String);
+
+impl LockKeys {
+    const FENCE: &str = ":fence";
+
+    /// Percent-encodes what could end the hash tag, or upset a terminal that lists the keys.
+    pub(super) fn new(namespace: &str, name: &str) -> Self {
+        let mut key = String::with_capacity(namespace.len() + name.len() + 16);
+        key.extend([namespace, ":lock:{"]);
+        for character in name.chars() {
+            if matches!(character, '%' | '{' | '}') || character.is_control() {
+                key.extend(character.encode_utf8(&mut [0; 4]).bytes().map(|byte| format!("%{byte:02X}")));
+            } else {
+                key.push(character);
+            }
+        }
+        key.extend(["}", Self::FENCE]);
+        Self(key)
+    }
+
+    pub(super) fn lock(&self) -> &str {
+        &self.0[..self.0.len() - Self::FENCE.len()]
+    }
+
+    pub(super) fn fence(&self) -> &str {
+        &self.0
+    }
+
+    /// Where a release is announced.
+    pub(super) fn channel(&self) -> &str {
+        self.lock()
+    }
+}
+
 pub(super) fn wake_channel(namespace: &str, queue: &str) -> String {
     format!("{namespace}:{{{queue}}}:wake")
 }

@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, Cmd, Value};
+use redis::{AsyncConnectionConfig, Cmd, Pipeline, RedisResult, Value};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::Endpoint;
@@ -56,11 +56,35 @@ impl Link {
 
     /// Sends `command` once. It gets half of the patience, which leaves time to resend on a new connection.
     pub(super) async fn send(&self, command: &Cmd) -> Result<Value, Fault> {
+        self.exchange(|mut connection| async move { connection.send_packed_command(command).await }).await
+    }
+
+    /// Sends `commands` once, in one round trip, and gives the list of replies. Only the first can fail it.
+    pub(super) async fn send_all(&self, commands: &Pipeline) -> Result<Value, Fault> {
+        self.exchange(|mut connection| async move {
+            let mut replies = connection.send_packed_commands(commands, 0, commands.len()).await?;
+            let failed = matches!(replies.first(), Some(Value::ServerError(_)));
+            Ok(if failed { replies.swap_remove(0) } else { Value::Array(replies) })
+        })
+        .await
+    }
+
+    /// Drops a connection that a caller found silent, unless one was dropped since the caller read `drops`.
+    pub(super) fn abandon(&self, drops: u64) {
+        if self.drops.compare_exchange(drops, drops + 1, Relaxed, Relaxed).is_ok() {
+            self.current.lock().take();
+        }
+    }
+
+    async fn exchange<F>(&self, request: impl FnOnce(MultiplexedConnection) -> F) -> Result<Value, Fault>
+    where
+        F: Future<Output = RedisResult<Value>>,
+    {
         let limit = self.patience / 2;
         let silence = || format!("no answer in {}", humantime::format_duration(limit));
         let connection =
             timeout(limit, self.connection()).await.map_err(|_| Fault::Unavailable(silence()))??;
-        let fault = match timeout(limit, (*connection).clone().send_packed_command(command)).await {
+        let fault = match timeout(limit, request((*connection).clone())).await {
             Ok(Ok(Value::ServerError(error))) => Fault::answered(&error),
             Ok(Ok(reply)) => return Ok(reply),
             Ok(Err(error)) => Fault::NoReply(error.to_string()),

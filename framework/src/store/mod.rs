@@ -9,6 +9,7 @@ mod inspect;
 mod keys;
 mod leases;
 mod link;
+mod locks;
 mod queue;
 mod scripts;
 mod upkeep;
@@ -23,6 +24,8 @@ pub(crate) use enqueue::Sender;
 pub(crate) use finish::Step;
 pub(crate) use inspect::{Position, Repair, StoredJob};
 pub(crate) use keys::Lane;
+pub use locks::LockMode;
+pub(crate) use locks::{Attempt, Fence, Holder, LockStore, Release};
 pub(crate) use queue::QueueStore;
 pub(crate) use upkeep::{Retention, Survey};
 

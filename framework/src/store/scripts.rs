@@ -34,6 +34,10 @@ scripts! {
     HAND_BACK = "hand_back" with ["queue", "clock", "index", "envelope", "moves"];
     HEARTBEAT = "heartbeat" with ["queue", "clock", "index", "envelope", "moves"];
     LIST = "list" with ["queue", "index", "view"];
+    LOCK_ACQUIRE = "lock/acquire" with [];
+    LOCK_RELEASE = "lock/release" with [];
+    LOCK_RENEW = "lock/renew" with [];
+    LOCK_SHOW = "lock/show" with [];
     OPEN = "open" with ["queue", "clock"];
     PROMOTE = "promote" with ["queue", "clock", "index", "envelope", "moves"];
     RECOVER = "recover" with ["queue", "clock", "index", "envelope", "moves", "leases"];
@@ -47,7 +51,7 @@ scripts! {
 }
 
 impl Script {
-    pub(super) fn call(&'static self, keys: &[String]) -> Call {
+    pub(super) fn call(&'static self, keys: &[impl redis::ToRedisArgs]) -> Call {
         let digest = self.digest.get_or_init(|| sha1_smol::Sha1::from(self.source).digest().to_string());
         Call { script: self, command: redis::cmd("EVALSHA").arg(digest).arg(keys.len()).arg(keys).take() }
     }
@@ -74,7 +78,7 @@ impl Call {
     }
 
     /// `EVAL` caches the script as it runs it, needs no right to `SCRIPT LOAD`, and goes where the keys are.
-    fn with_source(&self) -> Cmd {
+    pub(super) fn with_source(&self) -> Cmd {
         let mut eval = redis::cmd("EVAL").arg(self.script.source).take();
         for arg in self.command.args_iter().skip(2) {
             if let redis::Arg::Simple(bytes) = arg {

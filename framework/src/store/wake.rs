@@ -9,7 +9,7 @@ use super::{Store, keys};
 use crate::Error;
 
 /// A subscriber only listens, so a connection that went silent shows only in a missed ping.
-const PING_AFTER: Duration = Duration::from_secs(5);
+pub(super) const PING_AFTER: Duration = Duration::from_secs(5);
 
 impl Store {
     /// Calls `wake` with the index of a queue whenever a script wakes it, until the connection fails.
@@ -35,7 +35,10 @@ impl Store {
         }
     }
 
-    async fn in_time<T>(&self, call: impl Future<Output = redis::RedisResult<T>>) -> Result<T, Error> {
+    pub(super) async fn in_time<T>(
+        &self,
+        call: impl Future<Output = redis::RedisResult<T>>,
+    ) -> Result<T, Error> {
         let fault = match timeout(self.patience(), call).await {
             Ok(Ok(value)) => return Ok(value),
             Ok(Err(error)) => Fault::connecting(error),

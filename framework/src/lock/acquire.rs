@@ -1,0 +1,137 @@
+//! From a request to a guard: re-entry, attempts, waiting and confirmation.
+
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::guard::Tenure;
+use super::hold::Loss;
+use super::keeper::{Keeper, Outcome};
+use super::owner::Seat;
+use super::waiters::{Place, keep_listening};
+use super::{Lock, LockGuard};
+use crate::error::quoted;
+use crate::job::time::MAX_SPAN;
+use crate::{Error, ErrorKind};
+
+/// A waiter asks again after between half of this and all of it, in case it missed a release.
+const POLL: Duration = Duration::from_millis(500);
+
+/// Spreads the waiters of several processes over the moments after an expiry.
+const EXPIRY_JITTER: Duration = Duration::from_millis(10);
+
+impl<F> Lock<F> {
+    /// Gives `None` if the lock is still busy after `patience`.
+    pub(super) async fn obtain(&self, patience: Duration) -> Result<Option<LockGuard<F>>, Error> {
+        self.check(self.ttl)?;
+        let deadline = (patience < MAX_SPAN).then(|| Instant::now() + patience);
+        let seat = self.seats.as_ref().map(|seats| seats.seat(&self.name));
+        let seat = seat.as_ref();
+
+        let mut tenure = None;
+        // A caller that can wait does not overtake those in this process who already do.
+        if patience.is_zero() || !self.locker.waiters.has_line(&self.name) {
+            tenure = self.attempt(seat).await?.taken();
+        }
+        if tenure.is_none() && !patience.is_zero() {
+            tenure = Box::pin(self.wait_in_line(seat, deadline)).await?;
+        }
+        match tenure.map(LockGuard::new) {
+            Some(guard) if self.replicas > 0 => Box::pin(self.confirm(guard)).await.map(Some),
+            guard => Ok(guard),
+        }
+    }
+
+    async fn attempt(&self, seat: Option<&Arc<Seat>>) -> Result<Outcome<Arc<Tenure>>, Error> {
+        let mut known = match seat {
+            Some(seat) => Some(seat.tenure.lock().await),
+            None => None,
+        };
+        if let Some(tenure) = known.as_deref().and_then(Tenure::if_held) {
+            return Ok(Outcome::Taken(tenure));
+        }
+        let tenure = match Keeper::start(&self.locker, self.name.clone(), self.ttl).await? {
+            Outcome::Taken(keeper) => Arc::new(Tenure { keeper, _seat: seat.cloned() }),
+            Outcome::Busy(left) => return Ok(Outcome::Busy(left)),
+        };
+        if let (Some(seat), Some(known)) = (seat, &mut known) {
+            **known = Arc::downgrade(&tenure);
+            seat.taken.notify_waiters();
+        }
+        Ok(Outcome::Taken(tenure))
+    }
+
+    /// An attempt is never cut short, so that a busy lock is not confused with a slow or absent Redis.
+    async fn wait_in_line(
+        &self,
+        seat: Option<&Arc<Seat>>,
+        deadline: Option<Instant>,
+    ) -> Result<Option<Arc<Tenure>>, Error> {
+        let place = Place::take(&self.locker, &self.name);
+        let _front = tokio::select! {
+            biased;
+            tenure = reentry(seat) => return Ok(Some(tenure)),
+            front = place.line.front.lock() => Some(front),
+            () = until(deadline) => None,
+        };
+        loop {
+            let left = match self.attempt(seat).await? {
+                Outcome::Taken(tenure) => return Ok(Some(tenure)),
+                Outcome::Busy(_) if deadline.is_some_and(|end| Instant::now() >= end) => return Ok(None),
+                Outcome::Busy(left) => left,
+            };
+            keep_listening(&self.locker);
+            let poll = POLL.mul_f64(0.5 + fastrand::f64() / 2.0);
+            let pause = poll.min(left.saturating_add(EXPIRY_JITTER.mul_f64(fastrand::f64())));
+            tokio::select! {
+                biased;
+                tenure = reentry(seat) => return Ok(Some(tenure)),
+                _ = timeout(pause, place.line.released.notified()) => {}
+                () = until(deadline) => {}
+            }
+        }
+    }
+
+    async fn confirm(&self, guard: LockGuard<F>) -> Result<LockGuard<F>, Error> {
+        let (locker, hold, wanted) = (self.locker.clone(), guard.hold().clone(), self.replicas);
+        let asking = async move { locker.servers.first().confirm(hold.holder(), hold.ttl, wanted).await };
+        let confirmed = self.locker.call(asking).await.and_then(|count| match count {
+            None => Err(Loss::Gone.into_error(&self.name)),
+            Some(count) if count >= wanted.into() => guard.hold().check(),
+            Some(count) => {
+                let (name, remedy) = (quoted(&self.name), "check the replicas, or ask for fewer");
+                let message = format_args!(
+                    "{count} of {wanted} replicas confirmed the lock {name}, so it was given up: {remedy}"
+                );
+                Err(Error::new(ErrorKind::Unconfirmed, message))
+            }
+        });
+        if let Err(error) = confirmed {
+            _ = guard.release().await;
+            return Err(error);
+        }
+        Ok(guard)
+    }
+}
+
+/// Resolves once the same owner holds the lock through another call.
+async fn reentry(seat: Option<&Arc<Seat>>) -> Arc<Tenure> {
+    let Some(seat) = seat else { return pending().await };
+    loop {
+        // Made before the check, so that a tenure that starts between the two is not missed.
+        let taken = seat.taken.notified();
+        if let Some(tenure) = Tenure::if_held(&*seat.tenure.lock().await) {
+            return tenure;
+        }
+        taken.await;
+    }
+}
+
+async fn until(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => sleep_until(deadline).await,
+        None => pending().await,
+    }
+}

@@ -1,0 +1,58 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+
+use super::Lock;
+use super::servers::Servers;
+use super::waiters::Waiters;
+use crate::store::LockStore;
+use crate::{Error, ErrorKind};
+
+/// What the locks of one client, worker or Redlock share.
+pub(crate) struct Locker {
+    pub(super) servers: Servers,
+    pub(super) waiters: Waiters,
+    pub(super) default_ttl: Duration,
+    /// Where all talk with Redis happens, if not on the caller's runtime. A caller whose threads are blocked
+    /// would otherwise keep its place in the connection's queue, and hold up renewals.
+    home: Option<Handle>,
+}
+
+impl Locker {
+    pub(crate) fn on_one(store: LockStore, default_ttl: Duration) -> Arc<Self> {
+        Self::new(Servers::One(store), default_ttl, None)
+    }
+
+    pub(crate) fn lock(self: &Arc<Self>, name: &str) -> Lock {
+        Lock::new(self.clone(), None, name)
+    }
+
+    pub(super) fn new(servers: Servers, default_ttl: Duration, home: Option<Handle>) -> Arc<Self> {
+        Arc::new(Self { servers, waiters: Waiters::default(), default_ttl, home })
+    }
+
+    pub(super) fn spawn<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = T> + Send + 'static,
+    ) -> tokio::task::JoinHandle<T> {
+        match &self.home {
+            Some(home) => home.spawn(task),
+            None => tokio::spawn(task),
+        }
+    }
+
+    /// Runs one call at home. If the caller gives up, it ends by itself within the timeout.
+    pub(super) async fn call<T: Send + 'static>(
+        &self,
+        call: impl Future<Output = Result<T, Error>> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.spawn(call).await.unwrap_or_else(|_| Err(runtime_gone()))
+    }
+}
+
+pub(super) fn runtime_gone() -> Error {
+    let message =
+        "outcome unknown: the runtime that served the lock shut down; a held lock expires by itself";
+    Error::new(ErrorKind::OutcomeUnknown, message)
+}

@@ -1,0 +1,30 @@
+//! Locks across processes. A [`Lock`] is a request; one task then takes, renews and releases it.
+
+mod acquire;
+mod guard;
+mod hold;
+mod keeper;
+mod locker;
+mod majority;
+mod owner;
+mod redlock;
+mod request;
+mod servers;
+mod token;
+mod waiters;
+
+pub use guard::LockGuard;
+pub(crate) use locker::Locker;
+pub use owner::LockOwner;
+pub use redlock::Redlock;
+pub(crate) use request::check_ttl;
+pub use request::{Lock, LockInfo};
+pub use token::LockToken;
+
+/// Marks a [`Lock`] on one Redis, whose guard has a [`fence`](LockGuard::fence).
+#[derive(Debug, Clone, Copy)]
+pub enum Fenced {}
+
+/// Marks a [`Lock`] of a [`Redlock`]. Its servers share no counter, so its guard has no fence.
+#[derive(Debug, Clone, Copy)]
+pub enum Unfenced {}

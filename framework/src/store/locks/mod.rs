@@ -1,0 +1,187 @@
+//! The verbs of a lock on one server.
+
+mod compare;
+mod fence;
+mod mode;
+mod replicas;
+mod subscription;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+pub(crate) use fence::Fence;
+pub use mode::LockMode;
+use redis::Value;
+use tokio::time::{Instant, timeout};
+
+use self::compare::{Change, Detection};
+use self::replicas::SpareLinks;
+use super::fault::{Fault, decode, odd_reply};
+use super::keys::LockKeys;
+use super::link::Effect;
+use super::{Store, scripts};
+use crate::Error;
+use crate::job::time::ceil_ms;
+
+/// A lock's name, and the token of one who holds it or wants to.
+#[derive(Clone, Copy)]
+pub(crate) struct Holder<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) token: &'a [u8],
+}
+
+pub(crate) enum Attempt {
+    Taken(Option<Fence>),
+    /// With the time after which it may be free although nobody said so.
+    Busy(Duration),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Release {
+    Done,
+    NotHeld,
+    /// The token does not hold the lock now. An earlier send, whose answer was lost, may be why.
+    Unsure,
+}
+
+/// The locks of one namespace, through a connection of their own: a renewal waits behind no large write.
+#[derive(Clone)]
+pub(crate) struct LockStore {
+    store: Store,
+    detection: Arc<Detection>,
+    spare_links: Arc<SpareLinks>,
+    /// One of several servers. It gives no fence, and it gives up early because the others may do.
+    is_voter: bool,
+}
+
+impl LockStore {
+    pub(crate) fn new(store: &Store, mode: LockMode) -> Self {
+        Self {
+            store: store.fork(store.patience()),
+            detection: Arc::new(Detection::new(mode)),
+            spare_links: Arc::default(),
+            is_voter: false,
+        }
+    }
+
+    /// The same locks through another connection, which will live on the runtime that first uses it.
+    pub(crate) fn fork(&self) -> Self {
+        Self::new(&self.store, self.detection.wanted())
+    }
+
+    pub(crate) fn as_voter(&self) -> Self {
+        Self { is_voter: true, ..self.clone() }
+    }
+
+    pub(crate) fn address(&self) -> &str {
+        self.store.address()
+    }
+
+    pub(crate) async fn acquire(&self, holder: Holder<'_>, ttl: Duration) -> Result<Attempt, Error> {
+        let keys = self.keys(holder.name);
+        let both = [keys.lock(), keys.fence()];
+        let mut call = scripts::LOCK_ACQUIRE.call(if self.is_voter { &both[..1] } else { &both[..] });
+        call.arg(holder.token).arg(ceil_ms(ttl)).arg(ceil_ms(Fence::lifetime(ttl)));
+        let attempt = || async {
+            // First, so that no lock is taken that a forced mode could not release.
+            self.mode(&keys).await?;
+            call.send(&self.store.link).await
+        };
+        match self.persist(Effect::Repeatable, attempt).await? {
+            Value::Int(number) => Ok(Attempt::Taken(Fence::new(number))),
+            Value::Array(busy) => match busy[..] {
+                [Value::Int(ms)] => {
+                    Ok(Attempt::Busy(ms.try_into().map_or(Duration::MAX, Duration::from_millis)))
+                }
+                _ => Err(odd_reply()),
+            },
+            _ => Err(odd_reply()),
+        }
+    }
+
+    /// Gives whether the token held the lock. A connection that is silent for `silence` is replaced.
+    pub(crate) async fn renew(
+        &self,
+        holder: Holder<'_>,
+        ttl: Duration,
+        fence: Option<Fence>,
+        silence: Duration,
+    ) -> Result<bool, Error> {
+        let (keys, link) = (self.keys(holder.name), &self.store.link);
+        let change = Change::Renew { ttl, fence };
+        let attempt = || async {
+            let drops = link.drops();
+            timeout(silence, self.compare_and(change, &keys, holder.token)).await.unwrap_or_else(|_| {
+                link.abandon(drops);
+                Err(Fault::NoReply("no answer in time".into()))
+            })
+        };
+        Ok(matched(&self.persist(Effect::Requested, attempt).await?))
+    }
+
+    /// Frees the lock and wakes its waiters. With the holder's `fence` it is never [`Release::Unsure`].
+    pub(crate) async fn release(&self, holder: Holder<'_>, fence: Option<Fence>) -> Result<Release, Error> {
+        let (keys, started, unanswered) = (self.keys(holder.name), Instant::now(), AtomicBool::new(false));
+        let attempt = || async {
+            let outcome = self.compare_and(Change::Release { wake: true }, &keys, holder.token).await;
+            unanswered.fetch_or(matches!(outcome, Err(Fault::NoReply(_))), Relaxed);
+            outcome
+        };
+        let reply = self.persist(Effect::Requested, attempt).await?;
+        Ok(match fence {
+            _ if matched(&reply) => Release::Done,
+            _ if !unanswered.load(Relaxed) => Release::NotHeld,
+            None => Release::Unsure,
+            Some(fence) => {
+                let (_, last) = Box::pin(self.show(holder.name)).await?;
+                if fence.stood_until(started, last) { Release::Done } else { Release::NotHeld }
+            }
+        })
+    }
+
+    /// Takes back a vote that made no majority. It wakes nobody, or two waiters would wake each other for ever.
+    pub(crate) async fn withdraw(&self, holder: Holder<'_>) -> Result<(), Error> {
+        let keys = self.keys(holder.name);
+        let attempt = || self.compare_and(Change::Release { wake: false }, &keys, holder.token);
+        self.persist(Effect::Repeatable, attempt).await.map(drop)
+    }
+
+    /// The time that the lock has left if it is held, and its last fence.
+    pub(crate) async fn show(&self, name: &str) -> Result<(Option<Duration>, Option<u64>), Error> {
+        let keys = self.keys(name);
+        let call = scripts::LOCK_SHOW.call(&[keys.lock(), keys.fence()]);
+        let (ms, fence): (i64, _) =
+            decode(self.persist(Effect::Repeatable, || call.send(&self.store.link)).await?)?;
+        // -1 is a key that someone wrote by hand, with no expiry.
+        let left = if ms == -1 { Some(Duration::MAX) } else { ms.try_into().ok().map(Duration::from_millis) };
+        Ok((left, fence))
+    }
+
+    fn keys(&self, name: &str) -> LockKeys {
+        LockKeys::new(&self.store.namespace, name)
+    }
+
+    async fn persist<F>(&self, effect: Effect, attempt: impl Fn() -> F) -> Result<Value, Error>
+    where
+        F: Future<Output = Result<Value, Fault>>,
+    {
+        if !self.is_voter {
+            return self.store.link.persist(effect, attempt).await;
+        }
+        // Twice, because a connection may have closed while it was idle.
+        let outcome = match Box::pin(attempt()).await {
+            Err(Fault::NoReply(_)) => Box::pin(attempt()).await,
+            outcome => outcome,
+        };
+        outcome.map_err(|fault| fault.into_error(self.address(), false))
+    }
+}
+
+/// `CAD` and `CAS` answer -1 when there is no key, so only 1 is a match. `SET … IFEQ` answers OK.
+fn matched(reply: &Value) -> bool {
+    match reply {
+        Value::Array(pipelined) => pipelined.first().is_some_and(matched),
+        reply => matches!(reply, Value::Int(1) | Value::Okay),
+    }
+}
