@@ -10,6 +10,8 @@ mod owner;
 mod redlock;
 mod request;
 mod servers;
+#[cfg(test)]
+mod tests;
 mod token;
 mod waiters;
 
