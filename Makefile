@@ -7,12 +7,13 @@ TEST_REDIS_SERVER ?= $(if $(shell command -v redis-server),redis-server,valkey-s
 MANIFESTS = $(shell find . -name target -prune -o -name benchmarks -prune -o -name Cargo.toml -print)
 UNPUBLISHED = $(shell sed -n 's/^name = "\(windlass-.*\)"/\1/p' $$(grep -l '^publish = false' $(MANIFESTS)))
 
-.PHONY: help demo test test-all test-tools lint bench bench-quick
+.PHONY: help demo test test-all test-servers test-tools lint bench bench-quick
 
 help:
 	@echo 'make demo         run thousands of jobs, kill a worker midway, and check that none is lost'
 	@echo 'make test         run the tests'
-	@echo 'make test-all     run the tests at their largest sizes, and check that the crates can be packaged'
+	@echo 'make test-servers run the tests of the lock on Redis 7 and 8.8, Valkey and Kvrocks, or on SERVERS'
+	@echo 'make test-all     run all of those at their largest sizes, and check that the crates can be packaged'
 	@echo 'make lint         check formatting, clippy, the API docs, the shell scripts and the benchmarks'
 	@echo 'make bench        measure Windlass and other queues side by side'
 	@echo 'make bench-quick  the same, with fewer queues and workloads'
@@ -27,7 +28,12 @@ test: test-tools
 
 test-all: test-tools
 	TEST_REDIS_SERVER='$(TEST_REDIS_SERVER)' TEST_FULL_SIZE=1 $(CARGO) test --workspace --locked
+	TEST_FULL_SIZE=1 $(MAKE) test-servers
 	$(CARGO) package --workspace $(UNPUBLISHED:%=--exclude %) --locked --allow-dirty
+
+test-servers:
+	@scripts/require.sh cc
+	CARGO='$(CARGO)' scripts/test-servers.sh $(SERVERS)
 
 test-tools:
 	@scripts/require.sh cc redis
