@@ -37,8 +37,15 @@ impl Context {
 
     /// A client for a brief command, which fails at once if Redis is out of reach.
     pub(crate) async fn connect(&self) -> Result<Client, Failure> {
-        if let Some(embedded) = &self.embedded {
+        if self.embedded.is_some() {
             shutdown::before_dying_of_a_signal(self.cleanup())?;
+        }
+        self.connect_leaving_signals().await
+    }
+
+    /// The same, for a command that handles signals itself.
+    pub(crate) async fn connect_leaving_signals(&self) -> Result<Client, Failure> {
+        if let Some(embedded) = &self.embedded {
             embedded.join()?;
         }
         Ok(self.client_builder().connect().await?)
@@ -60,5 +67,7 @@ impl Context {
             .namespace(&settings.namespace)
             .timeout(settings.redis_timeout)
             .max_payload(settings.max_payload)
+            .lock_mode(settings.lock_mode)
+            .lock_ttl(settings.lock_ttl)
     }
 }

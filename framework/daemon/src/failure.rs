@@ -33,6 +33,10 @@ impl Failure {
         Self { message: reword(&self.message), ..self }
     }
 
+    pub(crate) fn with_exit_code(self, exit_code: u8) -> Self {
+        Self { exit_code, ..self }
+    }
+
     pub(crate) fn exit_code(&self) -> u8 {
         self.exit_code
     }

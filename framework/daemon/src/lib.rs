@@ -47,6 +47,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../../docs/jobs.md")]
     struct Jobs;
+    #[doc = include_str!("../../../docs/locks.md")]
+    struct Locks;
     #[doc = include_str!("../../../docs/workers.md")]
     struct Workers;
 }

@@ -145,6 +145,6 @@ fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<(), Failure
     thread::Builder::new().name(name.into()).spawn(body).map(drop).map_err(cannot_listen)
 }
 
-fn cannot_listen(error: io::Error) -> Failure {
+pub(crate) fn cannot_listen(error: io::Error) -> Failure {
     Failure::failed(format!("cannot listen for signals: {error}"))
 }

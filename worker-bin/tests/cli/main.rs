@@ -4,6 +4,7 @@ mod embedded;
 mod enqueue;
 mod enqueue_file;
 mod inspect;
+mod lock;
 mod rig;
 mod settings;
 mod usage;

@@ -3,6 +3,7 @@
 mod enqueue;
 mod handlers;
 mod jobs;
+mod lock;
 mod stats;
 mod work;
 
@@ -25,6 +26,9 @@ pub(crate) enum Command {
     /// List, show, retry or delete jobs
     #[command(subcommand)]
     Jobs(jobs::Jobs),
+    /// Run a command under a lock, or show a lock
+    #[command(subcommand)]
+    Lock(lock::Lock),
     /// List the handlers that are linked into this program
     Handlers,
 }
@@ -37,15 +41,17 @@ impl Command {
         if let Some(filter) = context.settings.log.as_deref().or(is_service.then_some("info")) {
             logging::start(format, filter);
         }
+        let mut own_exit_code = ExitCode::SUCCESS;
         let outcome = match self {
             Self::Work => work::run(&context, states).await,
             Self::Enqueue(enqueue) => enqueue.run(&mut context).await,
             Self::Stats => stats::run(&mut context).await,
             Self::Jobs(jobs) => jobs.run(&mut context).await,
+            Self::Lock(lock) => lock.run(&mut context).await.map(|code| own_exit_code = code),
             Self::Handlers => handlers::run(&mut context),
         };
         let exit_code = match outcome {
-            Ok(()) => ExitCode::SUCCESS,
+            Ok(()) => own_exit_code,
             Err(failure) if format == LogFormat::Json && tracing::enabled!(tracing::Level::ERROR) => {
                 tracing::error!("{failure}");
                 failure.exit_code().into()

@@ -1,7 +1,7 @@
 //! Every setting, with its flag, its variable and its key in the file.
 
 use clap::{Arg, ArgAction};
-use windlass::{Client, WorkerBuilder};
+use windlass::{Client, LockMode, WorkerBuilder};
 
 use crate::values::{show_duration, show_size};
 
@@ -42,6 +42,12 @@ pub(super) const REDIS_TIMEOUT: Setting = Setting::global("redis_timeout", "redi
 pub(super) const MAX_PAYLOAD: Setting = Setting::global("max_payload", "max-payload", "SIZE")
     .help("The largest arguments that a job may be enqueued with")
     .default(|| show_size(Client::DEFAULT_MAX_PAYLOAD));
+pub(super) const LOCK_MODE: Setting = Setting::global("lock_mode", "lock-mode", "MODE")
+    .help("The commands that release and renew locks: auto, cad, delex, delifeq or lua")
+    .default(|| LockMode::default().to_string());
+pub(super) const LOCK_TTL: Setting = Setting::global("lock_ttl", "lock-ttl", "DURATION")
+    .help("How long a lock outlives a holder that died")
+    .default(|| show_duration(Client::DEFAULT_LOCK_TTL));
 pub(super) const LOG: Setting = Setting::global("log", "log", "FILTER")
     .help("What to log, such as debug or warn,my_crate=debug; without it only work logs, at info");
 pub(super) const LOG_FORMAT: Setting =
@@ -76,6 +82,8 @@ pub(super) const ALL: &[Setting] = &[
     CONFIG,
     REDIS_TIMEOUT,
     MAX_PAYLOAD,
+    LOCK_MODE,
+    LOCK_TTL,
     LOG,
     LOG_FORMAT,
     QUEUES,

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::ArgMatches;
+use windlass::LockMode;
 
 pub(crate) use self::catalog::{GLOBAL_HEADING, Scope, flags};
 use self::given::{Given, Source};
@@ -23,6 +24,8 @@ pub(crate) struct Settings {
     pub(crate) namespace: String,
     pub(crate) redis_timeout: Duration,
     pub(crate) max_payload: usize,
+    pub(crate) lock_mode: LockMode,
+    pub(crate) lock_ttl: Duration,
     pub(crate) log: Option<String>,
     pub(crate) log_format: LogFormat,
     pub(crate) queues: Vec<Queue>,
@@ -68,6 +71,8 @@ impl Settings {
             namespace: given.value(&catalog::NAMESPACE, string)?,
             redis_timeout: given.value(&catalog::REDIS_TIMEOUT, duration)?,
             max_payload: given.value(&catalog::MAX_PAYLOAD, size)?,
+            lock_mode: given.value(&catalog::LOCK_MODE, lock_mode)?,
+            lock_ttl: given.value(&catalog::LOCK_TTL, duration)?,
             log: given.optional(&catalog::LOG, logging::parse_filter)?,
             log_format: given.value(&catalog::LOG_FORMAT, logging::parse_format)?,
             queues: given.list(&catalog::QUEUES, queue)?,
@@ -103,6 +108,10 @@ fn string(text: &str) -> Result<String, String> {
 
 fn path(text: &str) -> Result<PathBuf, String> {
     Ok(text.into())
+}
+
+fn lock_mode(text: &str) -> Result<LockMode, String> {
+    text.parse().map_err(|_| "write auto, cad, delex, delifeq or lua".into())
 }
 
 fn queue(text: &str) -> Result<Queue, String> {
