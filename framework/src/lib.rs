@@ -60,9 +60,11 @@ pub mod __private {
     pub use {inventory, serde};
 
     pub use crate::handler::{
-        Entry, HandlerReturn, Policy, Registration, Signature, StateNeed, check_args, decode, new_job,
+        Entry, HandlerReturn, Policy, Registration, Signature, StateNeed, check_args, decode, keys_of,
+        new_job,
     };
-    pub use crate::job::Backoff;
+    pub use crate::job::{Backoff, Gate, Hold, KeyPart, Keys, Limits, digest_key, render_key};
+    pub use serde_json;
 }
 
 /// The settings of every property test: quick, and the same cases each time.

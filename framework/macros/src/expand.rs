@@ -41,7 +41,7 @@ pub(crate) fn job(options: &Options, function: &Function) -> Result<TokenStream>
     let job_type = syn::parse_str::<Ident>(&name).map(|_| Ident::new(&name, sig.ident.span()));
     let job_type =
         job_type.map_err(|_| Error::new_spanned(&sig.ident, "start a job's name with a letter"))?;
-    let declaration = declaration(options, function, &job_type);
+    let declaration = declaration(options, function, &job_type)?;
     let Some(body) = body else { return Ok(declaration) };
 
     // Under another name, so that the body can call the constructor to enqueue itself.
@@ -62,7 +62,7 @@ fn is(attr: &Attribute, names: &[&str]) -> bool {
     names.iter().any(|name| attr.path().is_ident(name))
 }
 
-fn declaration(options: &Options, function: &Function, job_type: &Ident) -> TokenStream {
+fn declaration(options: &Options, function: &Function, job_type: &Ident) -> Result<TokenStream> {
     let Function { attrs, vis, sig: Signature { ident, .. }, .. } = function;
     let name = options.name.as_ref().map_or_else(|| ident.unraw().to_string(), |name| name.value());
     let queue = options.queue.as_ref().map_or_else(|| "default".into(), |queue| queue.value());
@@ -77,7 +77,8 @@ fn declaration(options: &Options, function: &Function, job_type: &Ident) -> Toke
     let (names, types): (Vec<_>, Vec<_>) = function.fields().map(|field| (&field.name, &field.ty)).unzip();
     let arguments = names.len();
     let attrs = attrs.iter().filter(|attr| is(attr, &["doc", "deprecated", "allow"]));
-    quote! {
+    let limits = options.limits.expand(&name, function)?;
+    Ok(quote! {
         #[doc = #type_doc]
         #[derive(::windlass::__private::serde::Serialize, ::windlass::__private::serde::Deserialize)]
         #[serde(crate = "::windlass::__private::serde")]
@@ -90,6 +91,7 @@ fn declaration(options: &Options, function: &Function, job_type: &Ident) -> Toke
             const QUEUE: &'static str = #queue;
             const POLICY: ::windlass::__private::Policy = #policy;
             const ARGUMENTS: usize = #arguments;
+            #limits
         }
 
         #(#attrs)*
@@ -98,7 +100,7 @@ fn declaration(options: &Options, function: &Function, job_type: &Ident) -> Toke
         #vis fn #ident(#(#names: #types),*) -> ::windlass::Job<#output> {
             ::windlass::__private::new_job(#job_type { #(#names),* })
         }
-    }
+    })
 }
 
 /// Spelled out where it can be, so that docs show `Job<u64>` and a private error type stays private.
@@ -192,6 +194,8 @@ fn registration(
                 },
                 job_type: ::core::any::TypeId::of::<#job_type>(),
                 check_args: ::windlass::__private::check_args::<#job_type>,
+                limits: <#job_type as ::windlass::JobType>::LIMITS,
+                keys: ::windlass::__private::keys_of::<#job_type>,
                 entry: #entry,
             })
         }

@@ -123,7 +123,7 @@ fn field(typed: &PatType, attrs: Vec<Attribute>) -> Result<Field> {
 }
 
 /// Marking a parameter as unused must not change the key of the jobs that are already stored.
-fn field_name(parameter: &Ident) -> Ident {
+pub(crate) fn field_name(parameter: &Ident) -> Ident {
     let name = parameter.unraw().to_string();
     let renamed = name.strip_prefix('_').and_then(|name| {
         syn::parse_str::<Ident>(name).or_else(|_| syn::parse_str(&format!("r#{name}"))).ok()

@@ -2,7 +2,9 @@
 
 mod expand;
 mod function;
+mod limits;
 mod options;
+mod template;
 mod values;
 
 use proc_macro::TokenStream;
@@ -28,7 +30,14 @@ use proc_macro::TokenStream;
 /// | `backoff(exponential = "1s", max = "1h")` | A wait that doubles; `max` is optional | |
 /// | `backoff = my_backoff` | A `fn(attempt: u32) -> Duration` | |
 /// | `timeout = "30s"` | The limit on one run | 10 min |
-/// | `implements = api::ResizeJob` | Supplies the handler of a declared job, which gives the name and queue | |
+/// | `singleton = "order:{id}"` | One at a time, under the lock of that name. Bare: the job's name | |
+/// | `singleton(key = "..", ordered)` | The same, in the order of enqueue, even through retries | |
+/// | `concurrency(limit = 3, key = "{tenant}")` | At most that many at a time for each key; `concurrency = 3` for all | |
+/// | `unique = "{day}"` | Until the job ends, an enqueue with the same key makes no job. Bare: all arguments | |
+/// | `unique(key = "..", window = "1h")` | The same, and for at least that long after the enqueue | |
+/// | `unique(key = "..", debounce = "5s")` | Runs once the enqueues have paused for that long, with the last arguments | |
+/// | `scope = ".."` | Shares `concurrency` and `unique` among the handlers of one queue | the job's name |
+/// | `implements = api::ResizeJob` | Supplies the handler of a declared job, which gives the name, queue and limits | |
 ///
 /// Every backoff is lengthened by a random part of up to a quarter.
 #[proc_macro_attribute]

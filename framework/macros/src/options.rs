@@ -8,10 +8,23 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
 use syn::{Error, Expr, ExprLit, Lit, LitInt, LitStr, Path, Result};
 
+use crate::limits::Limits;
 use crate::values::{Strings, duration, job_name, positive_duration, queue_name, value};
 
-const NAMES: [&str; 8] =
-    ["name", "aliases", "queue", "old_queues", "retries", "backoff", "timeout", "implements"];
+const NAMES: &[&str] = &[
+    "name",
+    "aliases",
+    "queue",
+    "old_queues",
+    "retries",
+    "backoff",
+    "timeout",
+    "singleton",
+    "concurrency",
+    "unique",
+    "scope",
+    "implements",
+];
 
 #[derive(Default)]
 pub(crate) struct Options {
@@ -22,6 +35,7 @@ pub(crate) struct Options {
     pub(crate) retries: Option<u32>,
     pub(crate) backoff: Option<Backoff>,
     pub(crate) timeout: Option<Duration>,
+    pub(crate) limits: Limits,
     pub(crate) implements: Option<Path>,
 }
 
@@ -41,6 +55,9 @@ impl Options {
             let message = "with `implements`, the name and the queue come from the declaration: set it there";
             return Err(Error::new(value.span(), message));
         }
+        if let (Some(_), Some(span)) = (&options.implements, options.limits.first_span) {
+            return Err(Error::new(span, "producers apply the limits, so set this on the declaration"));
+        }
         Ok(options)
     }
 
@@ -59,23 +76,24 @@ impl Options {
                 set(meta, &mut self.timeout, positive_duration(&value(meta, r#"timeout = "30s""#)?)?)
             }
             "implements" => set(meta, &mut self.implements, value(meta, "implements = api::ResizeJob")?),
-            _ => Err(unknown(meta, &NAMES)),
+            "singleton" | "concurrency" | "unique" | "scope" => self.limits.add(meta),
+            _ => Err(unknown(meta, NAMES)),
         }
     }
 }
 
-fn key(meta: &ParseNestedMeta) -> String {
+pub(crate) fn key(meta: &ParseNestedMeta) -> String {
     meta.path.to_token_stream().to_string()
 }
 
-fn set<T>(meta: &ParseNestedMeta, slot: &mut Option<T>, value: T) -> Result<()> {
+pub(crate) fn set<T>(meta: &ParseNestedMeta, slot: &mut Option<T>, value: T) -> Result<()> {
     match slot.replace(value) {
         Some(_) => Err(Error::new_spanned(&meta.path, format!("`{}` is given twice", key(meta)))),
         None => Ok(()),
     }
 }
 
-fn unknown(meta: &ParseNestedMeta, names: &[&str]) -> Error {
+pub(crate) fn unknown(meta: &ParseNestedMeta, names: &[&str]) -> Error {
     let key = key(meta);
     let scored = names.iter().map(|name| (strsim::jaro_winkler(name, &key), name));
     let hint = match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {

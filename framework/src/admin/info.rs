@@ -44,6 +44,8 @@ pub struct QueueTotals {
     pub recovered: u64,
     /// Dead jobs that were deleted for being past their retention.
     pub evicted: u64,
+    /// Enqueues that made no job, because another had the unique key.
+    pub duplicates: u64,
     /// Times that a worker saw Redis lose the queue. The other totals start again then.
     pub data_losses: u64,
 }
@@ -78,6 +80,10 @@ pub struct JobInfo {
     pub died_at: Option<SystemTime>,
     /// The worker that owns it, if it is running: host, process id and a random part.
     pub worker: Option<String>,
+    /// Its gate: `singleton:LOCK` or `concurrency:SCOPE:KEY`.
+    pub gate: Option<String>,
+    /// Its unique key: `SCOPE:KEY`.
+    pub unique_key: Option<String>,
     /// Its last five errors, oldest first.
     pub errors: Vec<JobFailure>,
 }
@@ -98,6 +104,8 @@ impl JobInfo {
             due_at: time_if(JobState::Scheduled),
             died_at: time_if(JobState::Dead),
             worker,
+            gate: envelope.gate().map(Into::into),
+            unique_key: envelope.unique_key().map(Into::into),
             errors: envelope.failures(),
         }
     }

@@ -35,18 +35,18 @@ impl Admin {
     /// The counts of one queue, which are all zero if it does not exist.
     pub async fn queue_stats(&self, queue: &str) -> Result<QueueStats, Error> {
         check_key_part("queue name", queue)?;
-        let totals = ["done", "failed", "died", "recovered", "evicted", "data_losses"];
+        let totals = ["done", "failed", "died", "recovered", "evicted", "duplicates", "data_losses"];
         let counts = self.store.queue(queue).counts(totals).await?;
-        let [done, failed, died, recovered, evicted, data_losses] = counts.totals;
+        let [done, failed, died, recovered, evicted, duplicates, data_losses] = counts.totals;
         Ok(QueueStats {
             name: queue.into(),
             ready: counts.ready,
             running: counts.running,
             scheduled: counts.scheduled,
-            waiting: 0,
+            waiting: counts.waiting,
             dead: counts.dead,
             paused: false,
-            totals: QueueTotals { done, failed, died, recovered, evicted, data_losses },
+            totals: QueueTotals { done, failed, died, recovered, evicted, duplicates, data_losses },
         })
     }
 
@@ -74,7 +74,8 @@ impl Admin {
         Ok(JobPage { jobs, next: next.map(Cursor) })
     }
 
-    /// Makes a dead or scheduled job ready now. A dead one starts its retries afresh, and keeps its errors.
+    /// Makes a dead or scheduled job due now. A dead one starts its retries afresh, keeps its errors, and
+    /// takes its unique key again, which fails while another job has it.
     pub async fn retry(&self, id: &JobId) -> Result<(), Error> {
         let repair = self.store.queue(id.queue()).retry(id.serial()).await?;
         explain(repair, id, "only a dead or scheduled job can be retried")
@@ -88,13 +89,22 @@ impl Admin {
 }
 
 fn explain(repair: Repair, id: &JobId, remedy: &str) -> Result<(), Error> {
-    repair.map_err(|state| match state {
-        Some(state) => Error::new(ErrorKind::WrongState, format_args!("job {id} is {state}: {remedy}")),
-        None => Error::new(
+    let (kind, message) = match repair {
+        Repair::Done => return Ok(()),
+        Repair::NoSuchJob => (
             ErrorKind::NotFound,
-            format_args!("there is no job {id}: it is done, was deleted, or is in another namespace"),
+            format!("there is no job {id}: it is done, was deleted, or is in another namespace"),
         ),
-    })
+        Repair::WrongState(state) => (ErrorKind::WrongState, format!("job {id} is {state}: {remedy}")),
+        Repair::Duplicate(holder) => {
+            let holder = JobId::new(holder, id.queue().into());
+            (
+                ErrorKind::WrongState,
+                format!("job {holder} has the unique key of job {id}: retry once the key is free"),
+            )
+        }
+    };
+    Err(Error::new(kind, message))
 }
 
 impl fmt::Debug for Admin {

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use crate::job::NewJob;
-use crate::store::{QueueStore, Sender};
+use crate::store::{Duplicates, QueueStore, Sender};
 use crate::{Error, ErrorKind};
 
 /// With two calls in flight Redis works on one while the next is filled.
@@ -53,7 +53,9 @@ struct Request {
     reply: Reply,
 }
 
-type Reply = oneshot::Sender<Result<(), Error>>;
+/// The duplicates are those of the whole call.
+pub(super) type Answer = Result<Arc<Duplicates>, Error>;
+type Reply = oneshot::Sender<Answer>;
 
 impl Batcher {
     pub(super) fn new(queue: QueueStore) -> Arc<Self> {
@@ -65,10 +67,7 @@ impl Batcher {
     }
 
     /// Starts to store `jobs`, which must fit one call, whether or not the answer is awaited.
-    pub(super) fn submit(
-        self: &Arc<Self>,
-        jobs: Vec<NewJob>,
-    ) -> impl Future<Output = Result<(), Error>> + use<> {
+    pub(super) fn submit(self: &Arc<Self>, jobs: Vec<NewJob>) -> impl Future<Output = Answer> + use<> {
         let (reply, answer) = oneshot::channel();
         let mut state = self.state.lock();
         state.waiting.push_back(Request { jobs, reply });
@@ -96,7 +95,7 @@ impl Sending {
     async fn run(mut self) {
         while let Some((jobs, replies)) = self.next_batch() {
             let Some(sender) = &mut self.sender else { return };
-            let outcome = self.batcher.queue.enqueue(sender, &jobs).await;
+            let outcome = self.batcher.queue.enqueue(sender, &jobs).await.map(Arc::new);
             if let Err(error) = &outcome
                 && error.kind() != ErrorKind::Refused
             {

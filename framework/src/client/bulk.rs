@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use super::batcher::{Batcher, Load, not_sent};
+use super::batcher::{Answer, Batcher, Load, not_sent};
 use super::{Client, JobHandle};
 use crate::job::{NewJob, Serial};
 use crate::{Error, Job, JobId};
@@ -88,10 +88,8 @@ struct Feed {
     jobs: Vec<NewJob>,
     indexes: Vec<usize>,
     load: Load,
-    in_flight: Option<(Vec<usize>, Answer)>,
+    in_flight: Option<(Vec<usize>, BoxFuture<'static, Answer>)>,
 }
-
-type Answer = BoxFuture<'static, Result<(), Error>>;
 
 impl Feed {
     fn new(batcher: Arc<Batcher>) -> Self {
@@ -120,11 +118,17 @@ impl Feed {
     }
 
     async fn await_answer<T>(&mut self, tally: &mut Tally<T>) {
-        if let Some((indexes, answer)) = self.in_flight.take()
-            && let Err(error) = answer.await
-        {
-            tally.fail(indexes, &error);
-            tally.held_back.get_or_insert_with(|| not_sent(&error));
+        let Some((indexes, answer)) = self.in_flight.take() else { return };
+        match answer.await {
+            Ok(duplicates) => {
+                for index in indexes {
+                    tally.results[index].iter_mut().for_each(|handle| handle.resolve(&duplicates));
+                }
+            }
+            Err(error) => {
+                tally.fail(indexes, &error);
+                tally.held_back.get_or_insert_with(|| not_sent(&error));
+            }
         }
     }
 }

@@ -2,16 +2,30 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use crate::JobId;
+use crate::store::Duplicates;
 
 /// A job that has been enqueued. `T` is what its handler returns. Dropping it does nothing to the job.
 pub struct JobHandle<T = ()> {
     id: JobId,
+    is_duplicate: bool,
     output: PhantomData<fn() -> T>,
 }
 
 impl<T> JobHandle<T> {
     pub(super) fn new(id: JobId) -> Self {
-        Self { id, output: PhantomData }
+        Self { id, is_duplicate: false, output: PhantomData }
+    }
+
+    /// Points the handle at the job that was there first, if there was one.
+    pub(super) fn resolve(&mut self, duplicates: &Duplicates) {
+        if let Some(&first) = duplicates.get(&self.id.serial()) {
+            (self.id, self.is_duplicate) = (JobId::new(first, self.id.queue().into()), true);
+        }
+    }
+
+    /// Whether the enqueue made no job, because another had its unique key. The handle is that job's.
+    pub fn is_duplicate(&self) -> bool {
+        self.is_duplicate
     }
 
     /// The job's id.
@@ -22,7 +36,7 @@ impl<T> JobHandle<T> {
 
 impl<T> Clone for JobHandle<T> {
     fn clone(&self) -> Self {
-        Self::new(self.id.clone())
+        Self { id: self.id.clone(), ..*self }
     }
 }
 

@@ -64,8 +64,10 @@ impl Client {
         self.check(&job)?;
         let batcher = self.batcher(job.queue_name());
         let id = JobId::new(Serial::next(), batcher.queue_name().clone());
-        batcher.submit(vec![job.seal(id.serial())]).await?;
-        Ok(JobHandle::new(id))
+        let duplicates = batcher.submit(vec![job.seal(id.serial())]).await?;
+        let mut handle = JobHandle::new(id);
+        handle.resolve(&duplicates);
+        Ok(handle)
     }
 
     /// Stores many jobs in few round trips, in order within each queue. Gives their handles in order.

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{JobContext, JobResult, StateMap};
-use crate::job::{Backoff, Job};
+use crate::job::{Backoff, Job, Keys, Limits};
 
 /// The arguments of one kind of job. `#[job] fn send_email` implements it for `SendEmailJob`.
 #[diagnostic::on_unimplemented(
@@ -26,6 +26,10 @@ pub trait JobType: Serialize + DeserializeOwned + Send + 'static {
     const POLICY: Policy;
     #[doc(hidden)]
     const ARGUMENTS: usize;
+    #[doc(hidden)]
+    const LIMITS: Limits;
+    #[doc(hidden)]
+    fn keys(&self) -> serde_json::Result<Keys>;
 }
 
 /// The options that a worker applies, and that an `implements` may override.
@@ -68,6 +72,10 @@ pub struct Registration {
     pub job_type: TypeId,
     /// [`check_args`] for that type.
     pub check_args: fn(&str) -> Result<Vec<String>, serde_json::Error>,
+    /// Its gate and uniqueness.
+    pub limits: Limits,
+    /// [`keys_of`] for that type.
+    pub keys: fn(&[u8]) -> serde_json::Result<Keys>,
     /// How to run it.
     pub entry: Entry,
 }
@@ -143,7 +151,13 @@ impl<T, E: Into<Box<dyn std::error::Error + Send + Sync>>> HandlerReturn for Res
 
 /// The body of a job's constructor.
 pub fn new_job<J: JobType>(args: J) -> Job<J::Output> {
-    Job::new(J::NAME.into(), J::QUEUE, &args)
+    let job = Job::new(J::NAME.into(), J::QUEUE, &args);
+    if J::LIMITS.is_none() { job } else { job.limited(J::LIMITS, args.keys()) }
+}
+
+/// Goes through the job's type, so that every spelling of the same arguments gives the same keys.
+pub fn keys_of<J: JobType>(payload: &[u8]) -> serde_json::Result<Keys> {
+    decode::<J>(payload)?.keys()
 }
 
 /// Reads a payload. Arguments that this version does not have are ignored, as a rolling deploy needs.

@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 use super::Registration;
 use crate::Job;
 use crate::error::{Error, quoted};
+use crate::job::Keys;
 
 /// A `#[job]` function that is linked into this program.
 pub struct Handler(pub(crate) Registration);
@@ -63,6 +64,11 @@ impl Handler {
         self.0.policy.backoff
     }
 
+    /// Its `singleton`, `concurrency` and `unique` options, in words. Empty if it has none.
+    pub fn limits(&self) -> impl fmt::Display + use<> {
+        self.0.limits
+    }
+
     /// Whether it is a plain `fn`, which runs on the blocking pool.
     pub fn is_blocking(&self) -> bool {
         matches!(self.0.entry, super::Entry::Blocking(_))
@@ -73,7 +79,7 @@ impl Handler {
         self.0.signature.parameters
     }
 
-    /// A job for this handler from arguments in JSON, which must fit its parameters. Their bytes are kept.
+    /// A job with this handler's options, from arguments in JSON that must fit its parameters and are kept as they are.
     pub fn job(&self, args: &str) -> Result<Job, Error> {
         let refuse = |fault: &dyn fmt::Display| {
             let parameters: Vec<_> =
@@ -94,8 +100,21 @@ impl Handler {
         }
         match (self.0.check_args)(args).map_err(|error| refuse(&error))?.first() {
             Some(unknown) => Err(refuse(&format_args!("it has no argument {}", quoted(unknown)))),
-            None => Ok(Job::new(self.name().into(), self.queue(), &json)),
+            None => {
+                let job = Job::new(self.name().into(), self.queue(), &json);
+                Ok(if self.0.limits.is_none() {
+                    job
+                } else {
+                    job.limited(self.0.limits, self.keys(args.as_bytes()))
+                })
+            }
         }
+    }
+
+    /// Runs the user's `Deserialize` and `Serialize`, whose panic must not reach the worker's own thread.
+    pub(crate) fn keys(&self, payload: &[u8]) -> serde_json::Result<Keys> {
+        let panicked = |_| Err(serde::de::Error::custom("reading them panicked"));
+        std::panic::catch_unwind(|| (self.0.keys)(payload)).unwrap_or_else(panicked)
     }
 
     pub(crate) fn all() -> impl Iterator<Item = &'static Self> {

@@ -84,6 +84,28 @@ impl Envelope {
         self.number("backoff").map(Duration::from_millis)
     }
 
+    pub(crate) fn gate(&self) -> Option<&str> {
+        self.values("gate").next()
+    }
+
+    pub(crate) fn unique_key(&self) -> Option<&str> {
+        self.values("unique").next()
+    }
+
+    /// The `key` of a raw entry, which becomes a unique key once a worker knows the handler's scope.
+    pub(crate) fn raw_key(&self) -> Option<String> {
+        serde_json::from_str(self.values("key").next()?).ok()
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Starts on a copy with more lines.
+    pub(crate) fn extend(&self) -> EnvelopeWriter {
+        EnvelopeWriter(self.bytes[..self.payload_start - 1].into())
+    }
+
     pub(crate) fn failures(&self) -> Vec<JobFailure> {
         self.values("error").filter_map(JobFailure::parse).collect()
     }

@@ -84,12 +84,11 @@ impl Failure {
         Self { kind, message: message.to_string() }
     }
 
-    pub(crate) fn cut_to(self, max_bytes: usize) -> Self {
-        if self.message.len() <= max_bytes {
-            return self;
+    pub(crate) fn cut_to(&mut self, max_bytes: usize) {
+        if self.message.len() > max_bytes {
+            let end = self.message.floor_char_boundary(max_bytes.saturating_sub('…'.len_utf8()));
+            self.message = format!("{}…", &self.message[..end]);
         }
-        let end = self.message.floor_char_boundary(max_bytes.saturating_sub('…'.len_utf8()));
-        Self::new(self.kind, format_args!("{}…", &self.message[..end]))
     }
 
     /// `KIND "MESSAGE"`, on one line.

@@ -27,9 +27,13 @@ pub(crate) struct Adoption {
 }
 
 impl ForeignEntry {
-    /// Lets a script check that the entry is still the one that was read.
     pub(crate) fn digest(&self) -> sha1_smol::Digest {
-        sha1_smol::Sha1::from(self.fields.join(&0)).digest()
+        digest_of_fields(&self.fields)
+    }
+
+    pub(crate) fn handler_name(&self) -> Option<&str> {
+        let [_, name] = self.fields.as_chunks().0.iter().find(|[field, _]| field == b"job")?;
+        str::from_utf8(name).ok()
     }
 
     pub(crate) fn serial(&self) -> Serial {
@@ -78,6 +82,11 @@ impl ForeignEntry {
             .payload(args.as_bytes());
         Ok(Adoption { envelope, due_ms, malformed: None })
     }
+}
+
+/// Lets a script check that an entry is still the one that was read.
+pub(crate) fn digest_of_fields(fields: &[impl std::borrow::Borrow<[u8]>]) -> sha1_smol::Digest {
+    sha1_smol::Sha1::from(fields.join(&0)).digest()
 }
 
 fn parse_due(text: &str) -> Result<u64, String> {

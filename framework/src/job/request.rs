@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::time::{self, MAX_SPAN, MAX_TIME_MS, ceil_ms};
-use super::{EnvelopeWriter, Serial, check_job_name, check_key_part};
+use super::{Applied, EnvelopeWriter, Keys, Limits, Serial, check_job_name, check_key_part};
 use crate::error::{Error, quoted};
 
 /// A job that has not been enqueued yet. `T` is what its handler returns.
@@ -31,6 +31,7 @@ struct Fields {
     retries: Option<u32>,
     timeout_ms: Option<u64>,
     backoff_ms: Option<u64>,
+    limits: Option<Box<Applied>>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -43,6 +44,7 @@ pub(crate) enum Due {
 /// A job as the enqueue script takes it.
 pub(crate) struct NewJob {
     pub(crate) envelope: Vec<u8>,
+    /// `None` sends it straight into the stream, so a job with limits always has one.
     pub(crate) due: Option<Due>,
 }
 
@@ -62,8 +64,16 @@ impl<T> Job<T> {
             Err(error) => (String::new(), Some(error.to_string().into())),
         };
         let queue = queue.into();
-        let fields =
-            Fields { name, queue, args, due: None, retries: None, timeout_ms: None, backoff_ms: None };
+        let fields = Fields {
+            name,
+            queue,
+            args,
+            due: None,
+            retries: None,
+            timeout_ms: None,
+            backoff_ms: None,
+            limits: None,
+        };
         Self { fields, fault, output: PhantomData }
     }
 
@@ -103,9 +113,26 @@ impl<T> Job<T> {
         self
     }
 
+    /// Makes it unique by `key`, in place of any key from its `unique` option: until it ends, an enqueue
+    /// with the same key, handler and queue makes no job.
+    pub fn key(mut self, key: impl Into<String>) -> Self {
+        let Fields { name, limits, .. } = &mut self.fields;
+        limits.get_or_insert_with(|| Applied::new(name, Limits::NONE, Keys::default()).into()).keys.unique =
+            Some(key.into());
+        self
+    }
+
     /// Forgets the type of the output, so that different jobs can share a list.
     pub fn erase(self) -> Job {
         Job { fields: self.fields, fault: self.fault, output: PhantomData }
+    }
+
+    pub(crate) fn limited(mut self, limits: Limits, keys: serde_json::Result<Keys>) -> Self {
+        match keys {
+            Ok(keys) => self.fields.limits = Some(Applied::new(&self.fields.name, limits, keys).into()),
+            Err(error) => self.fault = Some(error.to_string().into()),
+        }
+        self
     }
 
     pub(crate) fn queue_name(&self) -> &str {
@@ -136,19 +163,22 @@ impl<T> Job<T> {
                 refuse("its timeout must be above zero and at most 100 years")
             }
             _ if backoff_ms.is_some_and(too_long) => refuse("its backoff must be at most 100 years"),
-            _ => Ok(()),
+            _ => self.fields.limits.as_ref().and_then(|limits| limits.fault()).map_or(Ok(()), refuse),
         }
     }
 
     /// Only for a job that passed [`check`](Self::check).
     pub(crate) fn seal(&self, serial: Serial) -> NewJob {
-        let Fields { name, args, due, retries, timeout_ms, backoff_ms, .. } = &self.fields;
-        let envelope = EnvelopeWriter::new(serial, name, args.len())
+        let Fields { name, args, due, retries, timeout_ms, backoff_ms, limits, .. } = &self.fields;
+        let writer = EnvelopeWriter::new(serial, name, args.len())
             .field("retries", *retries)
             .field("timeout", *timeout_ms)
-            .field("backoff", *backoff_ms)
-            .payload(args.as_bytes());
-        NewJob { envelope, due: *due }
+            .field("backoff", *backoff_ms);
+        let (writer, due) = match limits {
+            Some(limits) => (limits.write(writer), due.or(Some(Due::DelayMs(0)))),
+            None => (writer, *due),
+        };
+        NewJob { envelope: writer.payload(args.as_bytes()), due }
     }
 }
 

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use redis::Value;
 
+use super::QueueStore;
 use super::fault::odd_reply;
 use super::keys::{GROUP, Lane};
-use super::{QueueStore, scripts};
 use crate::Error;
-use crate::job::{Adoption, EntryId, Envelope, Failure, ForeignEntry, Serial};
+use crate::job::{EntryId, Envelope, ForeignEntry, Serial};
 
 /// A worker's name in the consumer groups: `HOST:PID:RANDOM/LEASEms`.
 ///
@@ -62,6 +62,13 @@ impl Delivery {
         }
     }
 
+    pub(crate) fn entry(&self) -> EntryId {
+        match self {
+            Self::Job(claim, _) => claim.entry,
+            Self::Foreign(_, entry) => entry.id,
+        }
+    }
+
     pub(crate) fn size(&self) -> usize {
         match self {
             Self::Job(_, envelope) => envelope.size(),
@@ -104,16 +111,19 @@ impl Reader {
             command.arg(arg);
         }
         let reply = self.queue.opening(|| store.link.send(&command)).await;
-        self.deliveries(reply.map_err(|fault| fault.into_error(store.address(), false))?)
+        self.queue
+            .deliveries(reply.map_err(|fault| fault.into_error(store.address(), false))?)
             .ok_or_else(odd_reply)
     }
+}
 
-    fn deliveries(&self, reply: Value) -> Option<Vec<Delivery>> {
+impl QueueStore {
+    pub(super) fn deliveries(&self, reply: Value) -> Option<Vec<Delivery>> {
         let mut deliveries = Vec::new();
         for stream in items(reply)? {
             let [key, entries] = items(stream)?.try_into().ok()?;
             let key = bytes(key)?;
-            let lane = Lane::ALL.into_iter().find(|&lane| self.queue.keys.stream(lane).as_bytes() == key)?;
+            let lane = Lane::ALL.into_iter().find(|&lane| self.keys.stream(lane).as_bytes() == key)?;
             let entries = items(entries)?;
             deliveries.reserve(entries.len());
             for entry in entries {
@@ -155,25 +165,5 @@ fn bytes(value: Value) -> Option<Vec<u8>> {
     match value {
         Value::BulkString(bytes) => Some(bytes),
         _ => None,
-    }
-}
-
-impl QueueStore {
-    /// Replaces each foreign entry with its job.
-    pub(crate) async fn adopt(&self, entries: &[(Lane, ForeignEntry, Adoption)]) -> Result<(), Error> {
-        for batch in entries.chunks(128) {
-            let mut call = self.call(&scripts::ADOPT);
-            for (lane, entry, Adoption { envelope, due_ms, malformed }) in batch {
-                call.arg(lane)
-                    .arg(entry.id)
-                    .arg(entry.digest().to_string())
-                    .arg(envelope)
-                    .arg(Serial::next());
-                call.arg(due_ms.map(|ms| ms.to_string()).unwrap_or_default());
-                call.arg(malformed.as_ref().map(Failure::encode).unwrap_or_default());
-            }
-            self.run::<()>(&call).await?;
-        }
-        Ok(())
     }
 }

@@ -13,10 +13,23 @@ pub(crate) enum Step {
     Retry(Duration, Failure),
     Bury(Failure),
     Snooze(Duration),
+    /// Keep the gate, and try for the singleton's lock again after this long.
+    AwaitLock(Duration),
     /// Wait for a worker that can run it, and go dead after a day.
     Defer(Failure),
     /// Wait for a worker that has the features it needs, however long that takes.
     Leave(Failure),
+}
+
+impl Step {
+    pub(crate) fn cut_to(mut self, max_error_size: usize) -> Self {
+        if let Self::Retry(_, failure) | Self::Bury(failure) | Self::Defer(failure) | Self::Leave(failure) =
+            &mut self
+        {
+            failure.cut_to(max_error_size);
+        }
+        self
+    }
 }
 
 impl QueueStore {
@@ -39,6 +52,24 @@ impl QueueStore {
         self.run(&call).await
     }
 
+    /// Like [`ack`](Self::ack), for jobs that hold a gate or a unique key.
+    pub(crate) async fn ack_holders(
+        &self,
+        consumer: &Consumer,
+        lane: Lane,
+        claims: &[Claim],
+    ) -> Result<Vec<Serial>, Error> {
+        let mut call = self.call(&scripts::ACK_HOLDERS);
+        call.arg(&*consumer.name).arg(lane);
+        for claim in claims {
+            call.arg(claim.entry);
+        }
+        for claim in claims {
+            call.arg(claim.serial);
+        }
+        self.run(&call).await
+    }
+
     /// Takes each step. Gives the jobs that the caller no longer owned.
     pub(crate) async fn settle(
         &self,
@@ -52,6 +83,7 @@ impl QueueStore {
                 Step::Retry(wait, failure) => ("retry", *wait, Some(failure)),
                 Step::Bury(failure) => ("bury", Duration::ZERO, Some(failure)),
                 Step::Snooze(wait) => ("snooze", *wait, None),
+                Step::AwaitLock(wait) => ("await_lock", *wait, None),
                 Step::Defer(failure) => ("defer", Duration::ZERO, Some(failure)),
                 Step::Leave(failure) => ("leave", Duration::ZERO, Some(failure)),
             };

@@ -14,6 +14,7 @@ pub(crate) struct Counts<const TOTALS: usize> {
     pub(crate) ready: u64,
     pub(crate) running: u64,
     pub(crate) scheduled: u64,
+    pub(crate) waiting: u64,
     pub(crate) dead: u64,
     pub(crate) totals: [u64; TOTALS],
 }
@@ -31,14 +32,19 @@ pub(crate) struct StoredJob {
 /// Where a listing stopped.
 pub(crate) type Position = (String, String);
 
-/// The answer to a repair: `Err` with the state that prevented it, or `None` if there is no such job.
-pub(crate) type Repair = Result<(), Option<JobState>>;
+pub(crate) enum Repair {
+    Done,
+    NoSuchJob,
+    WrongState(JobState),
+    /// This other job has its unique key.
+    Duplicate(Serial),
+}
 
 impl QueueStore {
     pub(crate) async fn counts<const N: usize>(&self, totals: [&str; N]) -> Result<Counts<N>, Error> {
-        let (ready, running, scheduled, dead, values): (_, _, _, _, [Option<u64>; N]) =
+        let (ready, running, scheduled, waiting, dead, values): (_, _, _, _, _, [Option<u64>; N]) =
             self.run(self.call(&scripts::STATS).arg(&totals[..])).await?;
-        Ok(Counts { ready, running, scheduled, dead, totals: values.map(Option::unwrap_or_default) })
+        Ok(Counts { ready, running, scheduled, waiting, dead, totals: values.map(Option::unwrap_or_default) })
     }
 
     pub(crate) async fn show(&self, serial: Serial) -> Result<Option<StoredJob>, Error> {
@@ -61,7 +67,7 @@ impl QueueStore {
 
     pub(crate) async fn retry(&self, serial: Serial) -> Result<Repair, Error> {
         if let Some(job) = self.unadopted(serial).await? {
-            return Ok(Err(Some(job.state)));
+            return Ok(Repair::WrongState(job.state));
         }
         self.repair(self.call(&scripts::RETRY).arg(Serial::next()).arg(serial)).await
     }
@@ -84,9 +90,12 @@ impl QueueStore {
 
     async fn repair(&self, call: &Call) -> Result<Repair, Error> {
         Ok(match self.run_as::<String>(Effect::Requested, call).await?.as_str() {
-            "ok" => Ok(()),
-            "missing" => Err(None),
-            state => Err(Some(state.parse()?)),
+            "ok" => Repair::Done,
+            "missing" => Repair::NoSuchJob,
+            other => match Serial::parse(other.as_bytes()) {
+                Some(holder) => Repair::Duplicate(holder),
+                None => Repair::WrongState(other.parse()?),
+            },
         })
     }
 }

@@ -27,8 +27,21 @@ impl Lane {
 }
 
 /// In the order in which `lua/lib/queue.lua` reads them. The streams come last, in the order of [`Lane`].
-const QUEUE_KEYS: [&str; 9] =
-    ["meta", "jobs", "due", "dead", "receipts", "receipts:due", "ready:front", "ready", "ready:suspect"];
+const QUEUE_KEYS: [&str; 13] = [
+    "meta",
+    "jobs",
+    "due",
+    "dead",
+    "receipts",
+    "receipts:due",
+    "gates",
+    "waiting",
+    "uniques",
+    "uniques:due",
+    "ready:front",
+    "ready",
+    "ready:suspect",
+];
 
 pub(super) struct QueueKeys([String; QUEUE_KEYS.len()]);
 

@@ -1,5 +1,6 @@
 //! Everything that talks to Redis. It offers verbs, each of which is one script or one read.
 
+mod adopt;
 mod delivery;
 mod endpoint;
 mod enqueue;
@@ -18,9 +19,10 @@ mod wake;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use adopt::Replacement;
 pub(crate) use delivery::{Claim, Consumer, Delivery, Reader};
 pub(crate) use endpoint::Endpoint;
-pub(crate) use enqueue::Sender;
+pub(crate) use enqueue::{Duplicates, Sender};
 pub(crate) use finish::Step;
 pub(crate) use inspect::{Position, Repair, StoredJob};
 pub(crate) use keys::Lane;

@@ -12,13 +12,20 @@ pub(super) struct Script {
     digest: OnceLock<String>,
 }
 
+/// `life` stands for all that a script needs to take or free a gate or a unique key.
+macro_rules! helpers {
+    (life) => {
+        helpers!(["queue", "clock", "index", "envelope", "moves", "gates", "uniques", "receipts", "leases", "life"])
+    };
+    ([$($helper:literal),*]) => {
+        concat!($(include_str!(concat!("lua/lib/", $helper, ".lua")),)*)
+    };
+}
+
 macro_rules! scripts {
-    ($($name:ident = $file:literal with [$($helper:literal),*];)*) => {$(
+    ($($name:ident = $file:literal with $helpers:tt;)*) => {$(
         pub(super) static $name: Script = Script {
-            source: concat!(
-                $(include_str!(concat!("lua/lib/", $helper, ".lua")),)*
-                include_str!(concat!("lua/", $file, ".lua")),
-            ),
+            source: concat!(helpers!($helpers), include_str!(concat!("lua/", $file, ".lua"))),
             digest: OnceLock::new(),
         };
     )*};
@@ -26,11 +33,13 @@ macro_rules! scripts {
 
 scripts! {
     ACK = "ack" with ["queue", "index"];
-    ADOPT = "adopt" with ["queue", "clock", "index", "envelope", "moves"];
-    DELETE = "delete" with ["queue", "clock", "index", "receipts"];
-    ENQUEUE = "enqueue" with ["queue", "clock", "index", "envelope", "moves", "receipts"];
+    ACK_HOLDERS = "ack_holders" with life;
+    ADOPT = "adopt" with life;
+    DELETE = "delete" with life;
+    EARLIER = "earlier" with ["queue", "clock", "index", "envelope", "moves"];
+    ENQUEUE = "enqueue" with life;
     EVICT = "evict" with ["queue", "clock"];
-    FORGET_DELETED = "forget_deleted" with ["queue", "index"];
+    FORGET_DELETED = "forget_deleted" with life;
     HAND_BACK = "hand_back" with ["queue", "clock", "index", "envelope", "moves"];
     HEARTBEAT = "heartbeat" with ["queue", "clock", "index", "envelope", "moves"];
     LIST = "list" with ["queue", "index", "view"];
@@ -39,15 +48,15 @@ scripts! {
     LOCK_RENEW = "lock/renew" with [];
     LOCK_SHOW = "lock/show" with [];
     OPEN = "open" with ["queue", "clock"];
-    PROMOTE = "promote" with ["queue", "clock", "index", "envelope", "moves"];
-    RECOVER = "recover" with ["queue", "clock", "index", "envelope", "moves", "leases"];
+    PROMOTE = "promote" with life;
+    RECOVER = "recover" with life;
     REGISTER = "register" with [];
-    RETRY = "retry" with ["queue", "clock", "index", "envelope", "moves", "receipts"];
-    SETTLE = "settle" with ["queue", "clock", "index", "envelope", "moves"];
+    RETRY = "retry" with life;
+    SETTLE = "settle" with life;
     SHOW = "show" with ["queue", "index", "view"];
     STATS = "stats" with ["queue", "index"];
     SURVEY = "survey" with ["queue", "clock", "index", "leases"];
-    TIDY = "tidy" with ["queue", "clock", "index"];
+    TIDY = "tidy" with ["queue", "clock", "index", "uniques"];
 }
 
 impl Script {

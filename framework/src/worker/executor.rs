@@ -164,6 +164,7 @@ fn log(verdict: &Verdict) {
             tracing::error!(%kind, error = message, "job failed and is dead")
         }
         Step::Snooze(wait) => tracing::debug!(?wait, "job snoozed"),
+        Step::AwaitLock(_) => tracing::debug!("job waits for its lock"),
         // The finisher logs these, sparingly: a deploy can bring thousands.
         Step::Defer(_) | Step::Leave(_) => {}
     }

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{sleep_until, timeout};
 
-use super::intake;
 use super::pace::Pace;
 use super::retrier::Retrier;
 use super::served::ServedQueue;
+use super::{adoption, intake};
 use crate::Error;
 use crate::store::{Delivery, Lane, Reader};
 
@@ -172,7 +172,7 @@ impl<'a> Fetcher<'a> {
         if self.queue.process.stop.asked.is_cancelled() {
             return Ok(());
         }
-        let foreign = intake::take_in(self.queue, deliveries, turn);
-        if foreign.is_empty() { Ok(()) } else { intake::adopt(self.queue, foreign).await }
+        let unadopted = intake::take_in(self.queue, deliveries, turn);
+        if unadopted.is_empty() { Ok(()) } else { adoption::adopt(self.queue, unadopted).await }
     }
 }

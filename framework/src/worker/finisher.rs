@@ -27,7 +27,19 @@ pub(super) async fn run(queue: Arc<ServedQueue>) -> Infallible {
     }
 }
 
-type Steps<'a> = Vec<(Claim, &'a Step)>;
+/// Outcomes, by the script that records them.
+#[derive(Default)]
+struct Sorted<'a> {
+    done: Vec<Claim>,
+    done_with_keys: Vec<Claim>,
+    step_batches: Vec<Vec<(Claim, &'a Step)>>,
+}
+
+/// Batches of one lane each, in the order of their entries.
+fn by_lane(claims: &mut [Claim], size: usize) -> Vec<&[Claim]> {
+    claims.sort_unstable();
+    claims.chunk_by(|a, b| a.lane == b.lane).flat_map(|lane| lane.chunks(size)).collect()
+}
 
 struct Finisher<'a> {
     queue: &'a ServedQueue,
@@ -38,12 +50,12 @@ struct Finisher<'a> {
 impl Finisher<'_> {
     async fn record(&mut self, finished: &[Finished]) {
         let ServedQueue { store, process, .. } = self.queue;
-        let (mut done, step_batches) = self.sort_out(finished);
-        done.sort_unstable();
-        for batch in
-            done.chunk_by(|a, b| a.lane == b.lane).flat_map(|lane| lane.chunks(QueueStore::ACK_BATCH))
-        {
+        let Sorted { mut done, mut done_with_keys, step_batches } = self.sort_out(finished);
+        for batch in by_lane(&mut done, QueueStore::ACK_BATCH) {
             self.until_answered(|| store.ack(batch[0].lane, batch)).await;
+        }
+        for batch in by_lane(&mut done_with_keys, SETTLE_BATCH) {
+            self.until_answered(|| store.ack_holders(&process.consumer, batch[0].lane, batch)).await;
         }
         for batch in &step_batches {
             self.warn_of_unhandled(batch);
@@ -51,27 +63,30 @@ impl Finisher<'_> {
         }
     }
 
-    fn sort_out<'f>(&self, finished: &'f [Finished]) -> (Vec<Claim>, Vec<Steps<'f>>) {
+    fn sort_out<'f>(&self, finished: &'f [Finished]) -> Sorted<'f> {
         let holdings = self.queue.holdings.lock();
-        let (mut done, mut batches, mut bytes) =
-            (Vec::with_capacity(finished.len()), Vec::<Vec<_>>::new(), 0);
+        let (mut sorted, mut bytes) = (Sorted::default(), 0);
         for (ticket, verdict) in finished {
             let held = &holdings[*ticket];
             match verdict {
-                Verdict::Done => done.push(held.claim),
+                Verdict::Done if held.holds_keys => sorted.done_with_keys.push(held.claim),
+                Verdict::Done => sorted.done.push(held.claim),
                 Verdict::Next(step) => {
-                    if batches.last().is_none_or(|batch| batch.len() == SETTLE_BATCH || bytes > SETTLE_BYTES)
-                    {
-                        batches.push(Vec::new());
-                        bytes = 0;
+                    match sorted.step_batches.last_mut() {
+                        Some(batch) if batch.len() < SETTLE_BATCH && bytes < SETTLE_BYTES => {
+                            batch.push((held.claim, step))
+                        }
+                        _ => {
+                            sorted.step_batches.push(vec![(held.claim, step)]);
+                            bytes = 0;
+                        }
                     }
                     bytes += held.bytes;
-                    batches.last_mut().into_iter().for_each(|batch| batch.push((held.claim, &**step)));
                 }
                 Verdict::Nothing => {}
             }
         }
-        (done, batches)
+        sorted
     }
 
     async fn until_answered<F>(&mut self, send: impl Fn() -> F)

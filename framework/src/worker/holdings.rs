@@ -21,6 +21,8 @@ pub(super) struct Held {
     pub(super) read_at: Instant,
     /// The size of its envelope.
     pub(super) bytes: usize,
+    /// Whether it has a gate or a unique key, which its ack must free.
+    pub(super) holds_keys: bool,
     pub(super) reported_stuck: bool,
     pub(super) _suspect_turn: Option<OwnedSemaphorePermit>,
 }

@@ -7,29 +7,35 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::Plan;
 use super::executor::Run;
 use super::holdings::Held;
-use super::outcome::Verdict;
+use super::outcome::{Verdict, undecodable};
 use super::served::ServedQueue;
 use crate::error::quoted;
-use crate::job::{Envelope, Failure, FailureKind, ForeignEntry};
-use crate::store::{Delivery, Lane, Step};
-use crate::{Error, Handler, JobContext, JobId};
+use crate::job::{Applied, Envelope, Failure, FailureKind, Keys};
+use crate::store::{Delivery, Step};
+use crate::{Handler, JobContext, JobId};
 
-/// Starts the jobs among `deliveries`, and gives back the foreign entries.
+/// Starts the jobs among `deliveries`, and gives back those that have to be adopted first.
 pub(super) fn take_in(
     queue: &ServedQueue,
     deliveries: Vec<Delivery>,
     mut suspect_turn: Option<OwnedSemaphorePermit>,
-) -> Vec<(Lane, ForeignEntry)> {
+) -> Vec<Delivery> {
     let (plan, read_at, urgent) = (&queue.process.plan, Instant::now(), suspect_turn.is_some());
-    let (mut runs, mut foreign) = (Vec::with_capacity(deliveries.len()), Vec::new());
+    let (mut runs, mut unadopted) = (Vec::with_capacity(deliveries.len()), Vec::new());
     let mut holdings = queue.holdings.lock();
     for delivery in deliveries {
-        let (claim, envelope) = match delivery {
-            Delivery::Job(claim, envelope) => (claim, envelope),
-            Delivery::Foreign(lane, entry) => {
-                foreign.push((lane, entry));
+        let Delivery::Job(claim, envelope) = delivery else {
+            unadopted.push(delivery);
+            continue;
+        };
+        let handler = match handler_for(plan, &envelope)
+            .and_then(|found| Ok((found, missing_limits(found, &envelope)?)))
+        {
+            Ok((_, Some(_))) => {
+                unadopted.push(Delivery::Job(claim, envelope));
                 continue;
             }
+            other => other.map(|(handler, _)| handler),
         };
         let context = JobContext::new(
             JobId::new(claim.serial, queue.store.name().clone()),
@@ -42,10 +48,11 @@ pub(super) fn take_in(
             context: context.clone(),
             read_at,
             bytes: envelope.size(),
+            holds_keys: envelope.gate().or(envelope.unique_key()).is_some(),
             reported_stuck: false,
             _suspect_turn: suspect_turn.take(),
         });
-        match handler_for(plan, &envelope) {
+        match handler {
             Ok(handler) => {
                 runs.push(Run {
                     ticket,
@@ -58,16 +65,16 @@ pub(super) fn take_in(
             }
             Err(step) => {
                 context.end();
-                queue.slots.finish((ticket, Verdict::Next(step.into())));
+                queue.slots.finish((ticket, Verdict::Next(step.cut_to(plan.max_error_size).into())));
             }
         }
     }
     drop(holdings);
     queue.slots.start(runs, urgent);
-    foreign
+    unadopted
 }
 
-fn handler_for(plan: &Plan, envelope: &Envelope) -> Result<&'static Handler, Step> {
+pub(super) fn handler_for(plan: &Plan, envelope: &Envelope) -> Result<&'static Handler, Step> {
     let lacks = |what: &str, name: &str| {
         Failure::new(FailureKind::Unhandled, format_args!("the worker lacks the {what} {}", quoted(name)))
     };
@@ -80,14 +87,21 @@ fn handler_for(plan: &Plan, envelope: &Envelope) -> Result<&'static Handler, Ste
     plan.handlers.get(envelope.name()).copied().ok_or_else(|| Step::Defer(lacks("handler", envelope.name())))
 }
 
-pub(super) async fn adopt(queue: &ServedQueue, entries: Vec<(Lane, ForeignEntry)>) -> Result<(), Error> {
-    let with_adoption = |(lane, entry): (Lane, ForeignEntry)| {
-        let adoption = entry.adoption();
-        if let Some(Failure { message, .. }) = &adoption.malformed {
-            let id = JobId::new(entry.serial(), queue.store.name().clone());
-            tracing::error!(%id, error = message, "an entry that is not a job goes dead");
-        }
-        (lane, entry, adoption)
-    };
-    queue.store.adopt(&entries.into_iter().map(with_adoption).collect::<Vec<_>>()).await
+/// The limits of its handler that a job does not carry: it came from a producer that does not know the
+/// handler, or was queued before a deploy added them.
+pub(super) fn missing_limits(handler: &Handler, envelope: &Envelope) -> Result<Option<Applied>, Step> {
+    let (limits, raw_key) = (handler.0.limits, envelope.raw_key());
+    let lacks_gate = limits.gate.is_some() && envelope.gate().is_none();
+    // A job that has run is no duplicate of one that came later.
+    let lacks_unique = (limits.unique.is_some() || raw_key.is_some())
+        && envelope.unique_key().is_none()
+        && (envelope.attempts(), envelope.crashes()) == (0, 0);
+    if !lacks_gate && !lacks_unique {
+        return Ok(None);
+    }
+    let Keys { gate, unique } =
+        handler.keys(envelope.payload()).map_err(|error| Step::Defer(undecodable(&error)))?;
+    let keys =
+        Keys { gate: gate.filter(|_| lacks_gate), unique: raw_key.or(unique).filter(|_| lacks_unique) };
+    Ok(Some(Applied::new(handler.name(), limits, keys)))
 }

@@ -3,6 +3,7 @@
 //! Handlers run on the caller's runtime. Every service that talks to Redis runs on one thread of the
 //! worker's own, so no handler can hold up a heartbeat, an ack or a shutdown.
 
+mod adoption;
 mod builder;
 mod executor;
 mod fetcher;

@@ -6,10 +6,15 @@ use crate::handler::{Policy, Steer};
 use crate::job::{Failure, FailureKind};
 use crate::store::Step;
 
+/// Only the job at the head of a gate tries for the lock, so this is one job's poll for each busy key.
+const LOCK_RETRY: Duration = Duration::from_millis(200);
+
 pub(super) enum Outcome {
     Succeeded,
     Failed(Failure, Option<Steer>),
     Undecodable(serde_json::Error),
+    /// A singleton's lock was busy, or was lost during the run.
+    NoLock,
     /// The run was cancelled for a reason that is no fault of the job.
     Interrupted,
 }
@@ -26,18 +31,19 @@ pub(super) fn judge(outcome: Outcome, attempt: u32, policy: &Policy, max_error_s
     let step = match outcome {
         Outcome::Succeeded => return Verdict::Done,
         Outcome::Interrupted => return Verdict::Nothing,
-        Outcome::Undecodable(error) => {
-            let failure =
-                Failure::new(FailureKind::Unhandled, format_args!("its arguments do not decode: {error}"));
-            Step::Defer(failure.cut_to(max_error_size))
-        }
+        Outcome::Undecodable(error) => Step::Defer(undecodable(&error)),
+        Outcome::NoLock => Step::AwaitLock(LOCK_RETRY.mul_f64(0.5 + fastrand::f64())),
         Outcome::Failed(_, Some(Steer::Snooze(wait))) => Step::Snooze(wait),
         Outcome::Failed(failure, steer) => match retry_wait(steer, attempt, policy) {
-            Some(wait) => Step::Retry(wait, failure.cut_to(max_error_size)),
-            None => Step::Bury(failure.cut_to(max_error_size)),
+            Some(wait) => Step::Retry(wait, failure),
+            None => Step::Bury(failure),
         },
     };
-    Verdict::Next(step.into())
+    Verdict::Next(step.cut_to(max_error_size).into())
+}
+
+pub(super) fn undecodable(error: &serde_json::Error) -> Failure {
+    Failure::new(FailureKind::Unhandled, format_args!("its arguments do not decode: {error}"))
 }
 
 fn retry_wait(steer: Option<Steer>, attempt: u32, policy: &Policy) -> Option<Duration> {

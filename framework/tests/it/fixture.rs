@@ -84,6 +84,11 @@ impl Fixture {
         self.client.enqueue(job).await.unwrap().id().clone()
     }
 
+    /// Enqueues as a program in another language would.
+    pub(crate) fn xadd(&self, fields: &[&str]) {
+        self.server.call::<()>(&[&["XADD", READY, "*"], fields].concat());
+    }
+
     pub(crate) fn starts(&self) -> Vec<Start> {
         self.journal.starts.lock().unwrap().clone()
     }
@@ -135,8 +140,12 @@ impl Fixture {
         for (command, key) in [("XLEN", READY), ("XLEN", "windlass:{default}:ready:front")] {
             assert_eq!(self.server.call::<u64>(&[command, key]), 0, "{key}");
         }
-        let keys = ["EXISTS", "windlass:{default}:jobs", "windlass:{default}:due", "windlass:{default}:dead"];
-        assert_eq!(self.server.call::<u64>(&keys), 0);
+        let lasts = |key: &String| {
+            [":ready", ":meta", ":receipts", "#catalog", ":fence"].iter().any(|part| key.contains(part))
+        };
+        let left: Vec<_> =
+            self.server.call::<Vec<String>>(&["KEYS", "*"]).into_iter().filter(|key| !lasts(key)).collect();
+        assert!(left.is_empty(), "{left:?}");
     }
 }
 

@@ -7,18 +7,18 @@ use windlass_test_support::eventually;
 
 use crate::fixture::{Fixture, HOUR, READY, fail, note, start};
 
-fn xadd(fixture: &Fixture, fields: &[&str]) -> String {
-    fixture.server.call(&[&["XADD", READY, "*"], fields].concat())
-}
-
 #[tokio::test]
 async fn raw_entries_run_in_order_under_the_ids_that_a_listing_gave_them() {
     let fixture = Fixture::new().await;
     for number in 0..200 {
-        xadd(
-            &fixture,
-            &["job", "note", "args", &format!(r#"{{"label":"{number}"}}"#), "traceparent", "00-a\n\nb"],
-        );
+        fixture.xadd(&[
+            "job",
+            "note",
+            "args",
+            &format!(r#"{{"label":"{number}"}}"#),
+            "traceparent",
+            "00-a\n\nb",
+        ]);
     }
     let listed = fixture.list(JobState::Ready, 64).await;
     assert_eq!(fixture.job(&listed[3].id).await.unwrap().args, br#"{"label":"3"}"#);
@@ -36,7 +36,7 @@ async fn raw_entries_run_in_order_under_the_ids_that_a_listing_gave_them() {
 async fn a_raw_entry_waits_for_its_run_at() {
     let fixture = Fixture::new().await;
     let seconds = (SystemTime::now() + HOUR).duration_since(SystemTime::UNIX_EPOCH).unwrap().as_secs();
-    xadd(&fixture, &["job", "note", "args", r#"{"label":"later"}"#, "run_at", &seconds.to_string()]);
+    fixture.xadd(&["job", "note", "args", r#"{"label":"later"}"#, "run_at", &seconds.to_string()]);
     let _worker = start(fixture.worker());
     fixture.stats_when("it is scheduled", |stats| stats.scheduled == 1).await;
     fixture.server.advance_clock("default", HOUR);
@@ -57,7 +57,7 @@ async fn a_malformed_entry_goes_dead_intact_and_holds_up_nothing() {
         (&["job", "note", "run_at", "soon"], "`run_at`"),
         (&["envelope", "\n\n"], "no `job` field"),
     ];
-    entries.iter().for_each(|(fields, _)| drop(xadd(&fixture, fields)));
+    entries.iter().for_each(|(fields, _)| fixture.xadd(fields));
     fixture.server.call::<()>(&["EVAL", r"redis.call('XADD', KEYS[1], '*', 'job', '\255\0')", "1", READY]);
     fixture.enqueue(note("fine".into())).await;
     let _worker = start(fixture.worker());
@@ -76,7 +76,7 @@ async fn a_malformed_entry_goes_dead_intact_and_holds_up_nothing() {
 #[tokio::test]
 async fn a_raw_entry_that_a_dead_worker_had_read_is_recovered() {
     let fixture = Fixture::new().await;
-    xadd(&fixture, &["job", "note", "args", r#"{"label":"orphan"}"#]);
+    fixture.xadd(&["job", "note", "args", r#"{"label":"orphan"}"#]);
     fixture.server.call::<()>(&["XGROUP", "CREATE", READY, "workers", "0"]);
     fixture.server.call::<()>(&["XREADGROUP", "GROUP", "workers", "gone", "STREAMS", READY, ">"]);
     let _worker = start(fixture.worker().lease(Duration::from_secs(2)));
@@ -87,7 +87,7 @@ async fn a_raw_entry_that_a_dead_worker_had_read_is_recovered() {
 #[tokio::test]
 async fn a_job_that_needs_an_unknown_feature_is_never_run_or_buried() {
     let fixture = Fixture::new().await;
-    xadd(&fixture, &["job", "note", "args", r#"{"label":"x"}"#, "needs", "teleport"]);
+    fixture.xadd(&["job", "note", "args", r#"{"label":"x"}"#, "needs", "teleport"]);
     let id = fixture.list(JobState::Ready, 1).await.remove(0).id;
     let _worker = start(fixture.worker());
     fixture.job_when(&id, JobState::Scheduled).await;

@@ -1,4 +1,5 @@
--- Replaces foreign entries with jobs. They keep their turn by going to the front.
+-- Replaces entries that are foreign, or lack their handler's limits, with jobs that have an id and those limits.
+-- They keep their turn by going to the front. Such an entry has not run, so anybody may do this.
 -- ARGV: for each entry: lane, entry, SHA-1 of its fields, envelope, a spare id,
 --       due time or '', failure if it is malformed or ''.
 allow_at_maxmemory()
@@ -7,14 +8,21 @@ for i = 1, #ARGV, 7 do
   local fields = fields_of(lane, entry)
   if fields and redis.sha1hex(table.concat(fields, '\0')) == digest then
     local job = unseal(envelope)
-    -- The id comes from the entry's, which a producer can repeat once the stream has been deleted.
-    if call('HEXISTS', JOBS, job.id) == 1 then job = unseal(spare_id .. string.sub(envelope, ID_LENGTH + 1)) end
+    local record = look_up(job.id)
+    if record and not is_at(record, lane, entry) then
+      -- The id comes from the entry's, which a producer can repeat once the stream has been deleted.
+      job, record = unseal(spare_id .. string.sub(envelope, ID_LENGTH + 1)), nil
+    end
     remove_entry(lane, entry)
+    if record then call('HDEL', JOBS, job.id) end
+    local is_through = record and record.gate
+    if is_through then set_number(job, 'keeps_gate', 1) end
+
     if malformed ~= '' then
       add_error(job, malformed)
       bury(job)
-    else
-      admit(job, tonumber(due) or math.min(entry_time(entry), now()), 'front')
+    elseif admit(job, tonumber(due) or math.min(entry_time(entry), now()), 'front') and is_through then
+      free_gate(job.gate)
     end
   end
 end

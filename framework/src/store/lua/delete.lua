@@ -2,7 +2,7 @@
 -- ARGV: sender, id; then, for a foreign job that is not adopted yet, its entry and the SHA-1 of its fields.
 -- Reply: 'ok', 'missing' or 'running'.
 local sender, id, foreign_entry, digest = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
-if already_done(sender, '1') then return 'ok' end
+if earlier_reply(sender, '1') then return 'ok' end
 
 local function find_foreign()
   for _, lane in ipairs(LANES) do
@@ -15,12 +15,7 @@ end
 
 local record = look_up(id) or foreign_entry and find_foreign()
 if not record then return 'missing' end
-if record.entry then
-  if holder_of(record.lane, record.entry) then return 'running' end
-  remove_entry(record.lane, record.entry)
-else
-  call('ZREM', record.state == 'dead' and DEAD or DUE, id)
-end
-call('HDEL', JOBS, id)
-keep_receipt(sender, '1')
+if record.entry and holder_of(record.lane, record.entry) then return 'running' end
+erase(id, record)
+keep_receipt(sender, '1', '')
 return 'ok'

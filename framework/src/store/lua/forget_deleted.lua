@@ -1,21 +1,28 @@
--- Forgets some of the jobs whose entry was deleted by hand. It scans only while the counts disagree.
+-- Forgets some of the jobs whose entry was deleted by hand, and frees their keys. It scans only while the
+-- counts disagree.
 -- ARGV: cursor.
 -- Reply: { next cursor or nil, jobs forgotten }.
-local placed = call('ZCARD', DUE) + call('ZCARD', DEAD)
+local placed = call('ZCARD', DUE) + call('ZCARD', DEAD) + call('ZCARD', WAITING)
 for _, lane in ipairs(LANES) do placed = placed + call('XLEN', STREAMS[lane]) end
 if call('HLEN', JOBS) <= placed then return { false, 0 } end
 
+local function is_gone(id, record)
+  if record.entry then return STREAMS[record.lane] and not fields_of(record.lane, record.entry) end
+  if record.state == 'waiting' then
+    return not call('ZSCORE', WAITING, place_in_line(unseal(record.envelope).gate, record.turn, id))
+  end
+  local set = ({ scheduled = DUE, dead = DEAD })[record.state]
+  return set and not call('ZSCORE', set, id)
+end
+
 local scan, forgotten = call('HSCAN', JOBS, ARGV[1], 'COUNT', '200'), 0
 for i = 1, #scan[2], 2 do
-  local id, record = scan[2][i], read_record(scan[2][i + 1])
-  local gone
-  if record.entry then
-    gone = STREAMS[record.lane] and not fields_of(record.lane, record.entry)
-    if gone then call('XACK', STREAMS[record.lane], GROUP, record.entry) end
-  else
-    local set = ({ scheduled = DUE, dead = DEAD })[record.state]
-    gone = set and not call('ZSCORE', set, id)
+  -- Read again, since freeing a gate may have moved this job.
+  local id = scan[2][i]
+  local record = look_up(id)
+  if record and is_gone(id, record) then
+    erase(id, record)
+    forgotten = forgotten + 1
   end
-  if gone then forgotten = forgotten + call('HDEL', JOBS, id) end
 end
 return { scan[1] ~= '0' and scan[1], forgotten }

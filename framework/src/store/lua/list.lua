@@ -24,6 +24,17 @@ local function list_set(set, newest_first, score, last_id)
   end
 end
 
+-- The cursor is the last place in line that was shown.
+local function list_waiting(last_place)
+  local places = call('ZRANGEBYLEX', WAITING, '(' .. last_place, '+', 'LIMIT', '0', digits(limit + 1))
+  for i, place in ipairs(places) do
+    local id = string.match(place, '[^\t]*$')
+    local record = look_up(id)
+    if record and record.state == state then views[#views + 1] = view_record(id, record) end
+    if i < #places and (page_is_full() or i == limit) then return { place, '' } end
+  end
+end
+
 local function last_delivered(lane)
   for _, fields in ipairs(redis.pcall('XINFO', 'GROUPS', STREAMS[lane])) do
     local group = by_name(fields)
@@ -70,7 +81,9 @@ end
 local cursor
 if state == 'scheduled' or state == 'dead' then
   cursor = list_set(state == 'dead' and DEAD or DUE, state == 'dead', ARGV[3], ARGV[4])
-elseif state == 'ready' or state == 'running' then
+elseif state == 'waiting' then
+  cursor = list_waiting(ARGV[3])
+else
   cursor = list_streams(ARGV[3], ARGV[4])
 end
 return { views, cursor or false }

@@ -1,4 +1,4 @@
--- Makes some of the jobs that are due ready, earliest first.
+-- Sends some of the jobs that are due to their gate or their stream, earliest first.
 -- Reply: microseconds until the next is due, or nil if none is scheduled.
 local due = call('ZRANGE', DUE, '-inf', digits(now()), 'BYSCORE', 'LIMIT', '0', '256')
 
@@ -8,7 +8,7 @@ if #due > 0 then
   for _, id in ipairs(due) do
     local record = look_up(id)
     local job = record and record.state == 'scheduled' and unseal(record.envelope)
-    if job then make_ready(job, 'ready') end
+    if job then fall_due(job, 'ready') end
     moved = moved + 1
     if spent() then break end
   end

@@ -24,13 +24,13 @@ local function defer(job, failure, patience)
     return bury(job)
   end
   local wait = math.min(math.max((now() - since) / 4, SHORTEST_DEFERRAL), LONGEST_DEFERRAL)
-  schedule(job, after(math.floor(wait)))
+  reschedule(job, after(math.floor(wait)))
 end
 
 local steps = {
   retry = function(job, wait, failure)
     count_attempt(job, failure)
-    schedule(job, after(wait))
+    reschedule(job, after(wait))
   end,
   bury = function(job, _, failure)
     count_attempt(job, failure)
@@ -38,8 +38,9 @@ local steps = {
   end,
   snooze = function(job, wait)
     unset(job, 'unhandled_since')
-    schedule(job, after(wait))
+    reschedule(job, after(wait))
   end,
+  await_lock = function(job, wait) reschedule(job, after(wait), true) end,
   defer = function(job, _, failure) defer(job, failure, DAY) end,
   leave = function(job, _, failure) defer(job, failure, math.huge) end,
 }

@@ -1,4 +1,4 @@
--- Removes old consumers and receipts.
+-- Removes old consumers and receipts, and unique keys whose window has closed.
 -- ARGV: how long a consumer that holds nothing may be idle, in milliseconds.
 -- Reply: 1 if there may be more to remove, else 0.
 local BATCH = 500
@@ -20,4 +20,10 @@ if #senders > 0 then
   call('HDEL', RECEIPTS, unpack(senders))
   call('ZREM', RECEIPT_TIMES, unpack(senders))
 end
-return (removals == BATCH or #senders == BATCH) and 1 or 0
+
+local keys = call('ZRANGE', WINDOWS, '-inf', digits(now()), 'BYSCORE', 'LIMIT', '0', digits(BATCH))
+for _, key in ipairs(keys) do
+  call('ZREM', WINDOWS, key)
+  if not is_unfinished(call('HGET', UNIQUES, key) or '') then call('HDEL', UNIQUES, key) end
+end
+return math.max(removals, #senders, #keys) == BATCH and 1 or 0

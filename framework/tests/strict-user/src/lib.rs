@@ -21,8 +21,15 @@ fn run_resize(key: String, width: u32) -> JobResult<u64> {
     Ok(key.into_boxed_str().parse::<u64>()? + u64::from(width))
 }
 
-#[job]
+#[job(singleton, unique)]
 fn ping();
+
+#[job(
+    concurrency(limit = 2, key = "{type}/{_range.start}"),
+    unique(key = "{type}", window = "1h"),
+    scope = "s"
+)]
+fn limited(r#type: u8, _range: std::ops::Range<u8>);
 
 #[job(implements = PingJob)]
 fn pong() {}

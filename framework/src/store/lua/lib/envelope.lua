@@ -1,15 +1,26 @@
 -- Reads and changes the lines of an envelope (see `job/envelope.rs`), never its payload.
 local ID_LENGTH, ERRORS_KEPT = 26, 5
 
+-- A plain search, which is many times faster than a pattern. Gives the value, and the line breaks around it.
+local function find_line(head, field)
+  local start, name_end = string.find(head, '\n' .. field .. ' ', 1, true)
+  if not start then return nil end
+  local line_end = string.find(head, '\n', name_end, true)
+  return string.sub(head, name_end + 1, line_end - 1), start, line_end
+end
+
 -- Gives nil for bytes that are not an envelope.
 local function unseal(envelope)
   local head_end = string.find(envelope, '\n\n', 1, true)
   if not head_end or string.sub(envelope, ID_LENGTH + 1, ID_LENGTH + 5) ~= '\njob ' then return nil end
   spend(#envelope)
+  local head = string.sub(envelope, 1, head_end)
   return {
     id = string.sub(envelope, 1, ID_LENGTH),
-    head = string.sub(envelope, 1, head_end),
+    head = head,
     tail = string.sub(envelope, head_end + 1),
+    gate = find_line(head, 'gate'),
+    unique = (find_line(head, 'unique')),
   }
 end
 
@@ -18,11 +29,13 @@ local function seal(job)
 end
 
 local function get_number(job, field)
-  return tonumber(string.match(job.head, '\n' .. field .. ' (%d+)\n'))
+  local value = find_line(job.head, field)
+  return value and tonumber(value)
 end
 
 local function unset(job, field)
-  job.head = string.gsub(job.head, '\n' .. field .. ' [^\n]*', '')
+  local _, start, line_end = find_line(job.head, field)
+  if start then job.head = string.sub(job.head, 1, start) .. string.sub(job.head, line_end + 1) end
 end
 
 local function set_number(job, field, number)

@@ -1,20 +1,31 @@
 -- The hash JOBS says where each job is:
---   ENTRY                    in the stream `ready`
---   LANE ENTRY               in another stream
---   STATE, newline, envelope out of the streams: `scheduled` or `dead`
+--   ENTRY                      in the stream `ready`
+--   LANE ENTRY                 in another stream
+--   either, tab, GATE, tab, UNIQUE KEY, if it holds one. So they can be freed if the entry is deleted by hand
+--   STATE, newline, envelope   out of the streams: `scheduled`, `dead` or `waiting TURN`
 
 local function location(lane, entry)
   return lane == 'ready' and entry or lane .. ' ' .. entry
 end
 
--- Gives { lane, entry } or { state, envelope }.
+-- Gives { lane, entry, gate, unique } or { state, turn, envelope }.
 local function read_record(record)
   local state_end = string.find(record, '\n', 1, true)
   if state_end then
-    return { state = string.sub(record, 1, state_end - 1), envelope = string.sub(record, state_end + 1) }
+    local state, turn = string.match(record, '^(%a+) ?(%d*)')
+    return { state = state, turn = turn, envelope = string.sub(record, state_end + 1) }
   end
-  local lane, entry = string.match(record, '^(%a+) (.+)$')
-  return { lane = lane or 'ready', entry = entry or record }
+  local lane, entry, gate, unique = string.match(record, '^(%a*) ?([^\t]+)\t?([^\t]*)\t?([^\t]*)')
+  return {
+    lane = lane == '' and 'ready' or lane,
+    entry = entry,
+    gate = gate ~= '' and gate,
+    unique = unique ~= '' and unique,
+  }
+end
+
+local function is_at(record, lane, entry)
+  return record and record.lane == lane and record.entry == entry
 end
 
 local function look_up(id)
@@ -35,7 +46,7 @@ end
 
 -- A lossy failover can deliver an entry twice, or give its id to another job, so both are checked.
 local function owns(consumer, lane, entry, id)
-  return call('HGET', JOBS, id) == location(lane, entry) and holder_of(lane, entry) == consumer
+  return is_at(look_up(id), lane, entry) and holder_of(lane, entry) == consumer
 end
 
 -- Gives how many entries a stream has, how many of them are running, and who holds those.
@@ -50,7 +61,7 @@ local function remove_entry(lane, entry)
   call('XDEL', STREAMS[lane], entry)
 end
 
--- XINFO answers with names and values in turn.
+-- For a list of names and values in turn.
 local function by_name(list)
   local named = {}
   for i = 1, #list, 2 do named[list[i]] = list[i + 1] end

@@ -4,7 +4,8 @@ local SUSPECT_AFTER_CRASHES = 2
 local function make_ready(job, lane)
   if (get_number(job, 'crashes') or 0) >= SUSPECT_AFTER_CRASHES then lane = 'suspect' end
   local entry = call('XADD', STREAMS[lane], '*', 'envelope', seal(job))
-  call('HSET', JOBS, job.id, location(lane, entry))
+  local keys = (job.gate or job.unique) and '\t' .. (job.gate or '') .. '\t' .. (job.unique or '') or ''
+  call('HSET', JOBS, job.id, location(lane, entry) .. keys)
 end
 
 local next_due
@@ -18,18 +19,6 @@ local function schedule(job, due)
     redis.pcall('PUBLISH', string.sub(META, 1, -#'meta' - 1) .. 'wake', 'due')
     next_due = 0
   end
-end
-
--- For a job's first due time.
-local function admit(job, due, lane)
-  set_number(job, 'at', due)
-  if due > now() then schedule(job, due) else make_ready(job, lane) end
-end
-
-local function bury(job)
-  call('HSET', JOBS, job.id, 'dead\n' .. seal(job))
-  call('ZADD', DEAD, digits(now()), job.id)
-  add_to_total('died', 1)
 end
 
 local function entry_time(entry)
@@ -55,8 +44,8 @@ local function take_back(lane, entry)
     call('XADD', STREAMS.front, '*', unpack(fields))
   end
   remove_entry(lane, entry)
-  local record = job and call('HGET', JOBS, job.id)
+  local record = job and look_up(job.id)
   -- If the index knows the job in another place, this entry was only a copy.
-  if record and record ~= location(lane, entry) then return nil end
+  if record and not is_at(record, lane, entry) then return nil end
   return job
 end

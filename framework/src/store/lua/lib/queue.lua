@@ -1,13 +1,14 @@
 -- Opens every script of a queue. KEYS are those of `QueueKeys`, in its order.
 local call = redis.call
 local META, JOBS, DUE, DEAD, RECEIPTS, RECEIPT_TIMES = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5], KEYS[6]
-local STREAMS = { front = KEYS[7], ready = KEYS[8], suspect = KEYS[9] }
+local GATES, WAITING, UNIQUES, WINDOWS = KEYS[7], KEYS[8], KEYS[9], KEYS[10]
+local STREAMS = { front = KEYS[11], ready = KEYS[12], suspect = KEYS[13] }
 local LANES = { 'suspect', 'front', 'ready' }
 local GROUP, FORMAT = 'workers', 1
 
 -- Some servers would write a round number as 3e+8.
 local function digits(number)
-  return string.format('%.0f', number)
+  return string.format('%d', number)
 end
 
 -- At maxmemory Redis checks only a script's first write, and lets a removal pass.

@@ -1,0 +1,141 @@
+//! The options `singleton`, `concurrency`, `unique` and `scope`.
+
+use std::time::Duration;
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::meta::ParseNestedMeta;
+use syn::spanned::Spanned;
+use syn::token::Paren;
+use syn::{Error, LitInt, LitStr, Result, Token};
+
+use crate::function::Function;
+use crate::options::{key, set, unknown};
+use crate::template;
+use crate::values::{job_name, positive_duration, value};
+
+#[derive(Default)]
+pub(crate) struct Limits {
+    /// Where the first of these options stands.
+    pub(crate) first_span: Option<Span>,
+    singleton: Option<Keyed>,
+    concurrency: Option<Keyed>,
+    unique: Option<Keyed>,
+    scope: Option<LitStr>,
+}
+
+/// An option's key template, and the variant of `Gate` or `Hold` that it stands for.
+struct Keyed {
+    template: Option<LitStr>,
+    variant: TokenStream,
+}
+
+impl Limits {
+    pub(crate) fn add(&mut self, meta: &ParseNestedMeta) -> Result<()> {
+        self.first_span.get_or_insert(meta.path.span());
+        match key(meta).as_str() {
+            "singleton" => set(meta, &mut self.singleton, singleton(meta)?)?,
+            "concurrency" => set(meta, &mut self.concurrency, concurrency(meta)?)?,
+            "unique" => set(meta, &mut self.unique, unique(meta)?)?,
+            _ => set(meta, &mut self.scope, job_name(value(meta, r#"scope = "billing""#)?)?)?,
+        }
+        if self.singleton.is_some() && self.concurrency.is_some() {
+            let message = "a job has one gate: use `singleton` or `concurrency`, not both";
+            return Err(Error::new_spanned(&meta.path, message));
+        }
+        Ok(())
+    }
+
+    /// The items `LIMITS` and `keys` of `JobType`.
+    pub(crate) fn expand(&self, job_name: &str, function: &Function) -> Result<TokenStream> {
+        let key = |option: &Option<Keyed>, bare: TokenStream| -> Result<Option<TokenStream>> {
+            let key = |option: &Keyed| {
+                option.template.as_ref().map_or(Ok(bare), |text| template::expand(text, function))
+            };
+            option.as_ref().map(key).transpose()
+        };
+        let singleton_key = key(&self.singleton, quote!(#job_name.into()))?;
+        let gate_key = optional(singleton_key.or(key(&self.concurrency, quote!("".into()))?));
+        let unique_key = optional(key(&self.unique, quote!(::windlass::__private::digest_key(self)?))?);
+
+        let variant = |Keyed { variant, .. }: &Keyed| quote!(::windlass::__private::#variant);
+        let gate = optional(self.singleton.as_ref().or(self.concurrency.as_ref()).map(variant));
+        let unique = optional(self.unique.as_ref().map(variant));
+        let scope = optional(self.scope.as_ref().map(|scope| quote!(#scope)));
+        Ok(quote! {
+            const LIMITS: ::windlass::__private::Limits =
+                ::windlass::__private::Limits { scope: #scope, gate: #gate, unique: #unique };
+
+            fn keys(&self) -> ::windlass::__private::serde_json::Result<::windlass::__private::Keys> {
+                ::core::result::Result::Ok(::windlass::__private::Keys { gate: #gate_key, unique: #unique_key })
+            }
+        })
+    }
+}
+
+fn optional(value: Option<TokenStream>) -> TokenStream {
+    value.map_or(quote!(::core::option::Option::None), |value| quote!(::core::option::Option::Some(#value)))
+}
+
+/// Parses `NAME`, `NAME = "template"` or `NAME(key = "template", ..)`, and gives the template.
+fn keyed(
+    meta: &ParseNestedMeta,
+    mut other: impl FnMut(&ParseNestedMeta) -> Result<()>,
+) -> Result<Option<LitStr>> {
+    let mut template = None;
+    if meta.input.peek(Token![=]) {
+        template = Some(value(meta, &format!(r#"{} = "order:{{id}}""#, key(meta)))?);
+    } else if meta.input.peek(Paren) {
+        meta.parse_nested_meta(|meta| match key(&meta).as_str() {
+            "key" => set(&meta, &mut template, value(&meta, r#"key = "order:{id}""#)?),
+            _ => other(&meta),
+        })?;
+    }
+    Ok(template)
+}
+
+fn singleton(meta: &ParseNestedMeta) -> Result<Keyed> {
+    let mut ordered = None;
+    let template = keyed(meta, |meta| match key(meta).as_str() {
+        "ordered" if meta.input.peek(Token![=]) => Err(meta.error("`ordered` takes no value")),
+        "ordered" => set(meta, &mut ordered, ()),
+        _ => Err(unknown(meta, &["key", "ordered"])),
+    })?;
+    let ordered = ordered.is_some();
+    Ok(Keyed { template, variant: quote!(Gate::Singleton { ordered: #ordered }) })
+}
+
+fn concurrency(meta: &ParseNestedMeta) -> Result<Keyed> {
+    let (mut limit, mut template) = (None::<LitInt>, None);
+    if meta.input.peek(Token![=]) {
+        limit = Some(value(meta, "concurrency = 3")?);
+    } else {
+        template = keyed(meta, |meta| match key(meta).as_str() {
+            "limit" => set(meta, &mut limit, value(meta, "limit = 3")?),
+            _ => Err(unknown(meta, &["limit", "key"])),
+        })?;
+    }
+    let limit = limit
+        .ok_or_else(|| meta.error(r#"give the limit, as in `concurrency(limit = 3, key = "{tenant}")`"#))?;
+    let out_of_range = || Error::new(limit.span(), format!("the limit is from 1 to {}", u32::MAX));
+    let limit = limit.base10_parse::<u32>().ok().filter(|&limit| limit > 0).ok_or_else(out_of_range)?;
+    Ok(Keyed { template, variant: quote!(Gate::Concurrency(#limit)) })
+}
+
+fn unique(meta: &ParseNestedMeta) -> Result<Keyed> {
+    let mut hold = None;
+    let ms = |span: Duration| span.as_nanos().div_ceil(1_000_000) as u64;
+    let template = keyed(meta, |meta| {
+        let (variant, example) = match key(meta).as_str() {
+            "window" => (quote!(WindowMs), r#"window = "1h""#),
+            "debounce" => (quote!(DebounceMs), r#"debounce = "5s""#),
+            _ => return Err(unknown(meta, &["key", "window", "debounce"])),
+        };
+        let ms = ms(positive_duration(&value(meta, example)?)?);
+        match hold.replace(quote!(Hold::#variant(#ms))) {
+            Some(_) => Err(Error::new_spanned(&meta.path, "give one `window` or one `debounce`")),
+            None => Ok(()),
+        }
+    })?;
+    Ok(Keyed { template, variant: hold.unwrap_or(quote!(Hold::UntilEnd)) })
+}

@@ -1,0 +1,87 @@
+//! Key templates, such as `"order:{order.id}"`.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::{Error, Ident, LitStr, Result};
+
+use crate::function::Function;
+
+#[derive(Debug, PartialEq)]
+enum Part {
+    Text(String),
+    Placeholder(String),
+}
+
+/// An expression for the key of `self`, inside a function that returns a `serde_json::Result`.
+pub(crate) fn expand(template: &LitStr, function: &Function) -> Result<TokenStream> {
+    let refuse = |message: String| Error::new(template.span(), message);
+    let part = |part: Part| match part {
+        Part::Text(text) => Ok(quote!(::windlass::__private::KeyPart::Text(#text))),
+        Part::Placeholder(path) => {
+            let path = field_path(&path, template, function).map_err(refuse)?;
+            Ok(quote_spanned!(template.span()=> ::windlass::__private::KeyPart::of(&self #(.#path)*)?))
+        }
+    };
+    let parts = parse(&template.value()).map_err(|message| refuse(message.into()))?;
+    let parts = parts.into_iter().map(part).collect::<Result<Vec<_>>>()?;
+    Ok(quote!(::windlass::__private::render_key(&[#(#parts),*])))
+}
+
+fn field_path(path: &str, template: &LitStr, function: &Function) -> std::result::Result<Vec<Ident>, String> {
+    let ident = |name: &str| {
+        let parsed = syn::parse_str::<Ident>(name).or_else(|_| syn::parse_str(&format!("r#{name}")));
+        let mut ident =
+            parsed.map_err(|_| format!("`{{{path}}}` must name an argument, or a field of one"))?;
+        ident.set_span(template.span());
+        Ok::<_, String>(ident)
+    };
+    let mut idents = path.split('.').map(ident).collect::<std::result::Result<Vec<_>, _>>()?;
+    let names = [idents[0].unraw(), crate::function::field_name(&idents[0]).unraw()];
+    if let Some(field) = function.fields().find(|field| names.contains(&field.name.unraw())) {
+        idents[0] = field.name.clone();
+        return Ok(idents);
+    }
+    let known: Vec<_> = function.fields().map(|field| format!("`{}`", field.name.unraw())).collect();
+    let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+    Err(format!("`{}` is not an argument of this job, which has {known}", names[0]))
+}
+
+fn parse(template: &str) -> std::result::Result<Vec<Part>, &'static str> {
+    let (mut parts, mut text, mut rest) = (Vec::new(), String::new(), template);
+    while let Some(c) = rest.chars().next() {
+        if rest.starts_with("{{") || rest.starts_with("}}") {
+            text.push(c);
+            rest = &rest[2..];
+        } else if c == '{' {
+            let (path, after) =
+                rest[1..].split_once('}').ok_or("a `{` is not closed: write `{{` for the character")?;
+            // The separator is what keeps two values apart, and `%` is how it is escaped inside them.
+            if !parts.is_empty() && (text.is_empty() || text.starts_with('%')) {
+                return Err("put a separator such as `:` between two placeholders; `%` cannot be one");
+            }
+            parts.extend((!text.is_empty()).then(|| Part::Text(std::mem::take(&mut text))));
+            parts.push(Part::Placeholder(path.into()));
+            rest = after;
+        } else if c == '}' {
+            return Err("a `}` has no `{`: write `}}` for the character");
+        } else {
+            text.push(c);
+            rest = &rest[c.len_utf8()..];
+        }
+    }
+    parts.extend((!text.is_empty()).then_some(Part::Text(text)));
+    if parts.is_empty() { Err("a key cannot be empty") } else { Ok(parts) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn doubled_braces_are_text() {
+        let (text, value) =
+            (|text: &str| Part::Text(text.into()), |path: &str| Part::Placeholder(path.into()));
+        assert_eq!(parse("é{{{a.b}}}:{c}"), Ok(vec![text("é{"), value("a.b"), text("}:"), value("c")]));
+    }
+}

@@ -1,0 +1,143 @@
+//! Keys made from a job's arguments.
+
+use std::fmt::Write;
+
+use serde::Serialize;
+use serde_json::Value;
+
+/// A longer key ends in a digest, so that it still fits in a lock's name and costs Redis little.
+const MAX_KEY_BYTES: usize = 200;
+
+/// A piece of a key template.
+#[derive(Debug)]
+pub enum KeyPart {
+    /// Literal text.
+    Text(&'static str),
+    /// An argument.
+    Value(Value),
+}
+
+impl KeyPart {
+    /// The value of an argument.
+    pub fn of(value: &impl Serialize) -> serde_json::Result<Self> {
+        canonical(value).map(Self::Value)
+    }
+}
+
+/// A map has the same key in whatever order it iterates.
+fn canonical(value: &impl Serialize) -> serde_json::Result<Value> {
+    let mut value = serde_json::to_value(value)?;
+    value.sort_all_objects();
+    Ok(value)
+}
+
+/// Fills in a template. In each value but the last, the character that follows it in the template is
+/// percent-encoded, so that different values never give the same key. The last needs nothing, and so
+/// `order:{id}` is just what `format!` would give an application that takes the same lock.
+pub fn render_key(parts: &[KeyPart]) -> String {
+    let last_value = parts.iter().rposition(|part| matches!(part, KeyPart::Value(_)));
+    let mut key = String::new();
+    for (place, part) in parts.iter().enumerate() {
+        let text = match part {
+            KeyPart::Text(text) => {
+                key.push_str(text);
+                continue;
+            }
+            KeyPart::Value(Value::String(text)) => text,
+            KeyPart::Value(other) => &other.to_string(),
+        };
+        match parts.get(place + 1) {
+            Some(KeyPart::Text(next)) if Some(place) != last_value => {
+                key += &escaped(text, |c| next.starts_with(c))
+            }
+            _ => key += text,
+        }
+    }
+    shortened(key)
+}
+
+/// The key of a job that is unique by all of its arguments.
+pub fn digest_key(args: &impl Serialize) -> serde_json::Result<String> {
+    Ok(digest(&canonical(args)?.to_string()))
+}
+
+/// A key as Redis holds it, free of the tabs and line breaks that the scripts put around it.
+pub(super) fn stored_key(scope: &str, key: &str) -> String {
+    format!(
+        "{}:{}",
+        escaped(scope, |c| c == ':' || c.is_control()),
+        escaped(&shortened(key.into()), char::is_control)
+    )
+}
+
+fn escaped(text: &str, is_special: impl Fn(char) -> bool) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c == '%' || is_special(c) {
+            c.encode_utf8(&mut [0; 4]).bytes().for_each(|byte| _ = write!(escaped, "%{byte:02X}"));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
+}
+
+fn shortened(key: String) -> String {
+    if key.len() <= MAX_KEY_BYTES {
+        return key;
+    }
+    format!("{}#{}", &key[..key.floor_char_boundary(MAX_KEY_BYTES / 2)], digest(&key))
+}
+
+/// SHA-256, because arguments come from outside, and a forged collision would drop somebody's job.
+fn digest(text: &str) -> String {
+    use sha2::Digest;
+    sha2::Sha256::digest(text)[..20].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn pair(a: &str, separator: &'static str, b: &str) -> String {
+        render_key(&[KeyPart::of(&a).unwrap(), KeyPart::Text(separator), KeyPart::of(&b).unwrap()])
+    }
+
+    #[test]
+    fn different_values_never_give_the_same_key() {
+        let mut texts = vec![String::new()];
+        for _ in 0..3 {
+            let longer = texts.iter().flat_map(|text| ":%3A".chars().map(move |c| format!("{text}{c}")));
+            texts = longer.chain([String::new()]).collect();
+        }
+        for separator in [":", "::", "3", "A:"] {
+            let keys = texts.iter().flat_map(|a| texts.iter().map(move |b| pair(a, separator, b)));
+            assert_eq!(
+                keys.collect::<std::collections::HashSet<_>>().len(),
+                texts.len().pow(2),
+                "{separator}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_last_value_stands_as_it_is() {
+        let parts = [KeyPart::Text("order:"), KeyPart::of(&"a:b%").unwrap(), KeyPart::Text(":lock")];
+        assert_eq!(render_key(&parts), "order:a:b%:lock");
+        assert_eq!(render_key(&[KeyPart::of(&u64::MAX).unwrap()]), "18446744073709551615");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_stored_key_is_short_plain_and_its_own(scope in "[a:\t]{0,3}", key in "[é%\n\ta:]{0,300}") {
+            let stored = stored_key(&scope, &key);
+            prop_assert!(stored.len() <= 10 + 3 * MAX_KEY_BYTES && !stored.contains(char::is_control));
+            prop_assert_ne!(&stored, &stored_key(&scope, &format!("{key}x")));
+            prop_assert_ne!(stored_key(&format!("{scope}:"), &key), stored_key(&scope, &format!(":{key}")));
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The options that limit how many jobs run, or exist, at a time.
+
+use std::fmt;
+use std::time::Duration;
+
+use humantime::format_duration;
+use serde::{Deserialize, Serialize};
+
+use super::EnvelopeWriter;
+use super::key::stored_key;
+use super::time::MAX_SPAN;
+
+/// What `#[job]` was told, without the templates.
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    /// Shares the limits among handlers. Without it, they are scoped to the job's name.
+    pub scope: Option<&'static str>,
+    /// `singleton` or `concurrency`.
+    pub gate: Option<Gate>,
+    /// `unique`.
+    pub unique: Option<Hold>,
+}
+
+/// How many jobs of one key may be ready or running.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gate {
+    /// One, which also holds the lock that the key names.
+    Singleton {
+        /// Whether it keeps the gate while it waits for a retry.
+        ordered: bool,
+    },
+    /// This many.
+    Concurrency(u32),
+}
+
+/// How long a job holds its unique key.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hold {
+    /// Until it ends.
+    UntilEnd,
+    /// Until it ends, and for at least this long after its enqueue.
+    WindowMs(u64),
+    /// Until it falls due, which is this long after the last enqueue.
+    DebounceMs(u64),
+}
+
+/// The templates, filled in from one job's arguments.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Keys {
+    /// For a singleton, this is the name of its lock.
+    pub gate: Option<String>,
+    /// The unique key.
+    pub unique: Option<String>,
+}
+
+impl Limits {
+    pub(crate) const NONE: Self = Self { scope: None, gate: None, unique: None };
+
+    pub(crate) fn is_none(self) -> bool {
+        self.scope.is_none() && self.gate.is_none() && self.unique.is_none()
+    }
+
+    pub(crate) fn is_singleton(self) -> bool {
+        matches!(self.gate, Some(Gate::Singleton { .. }))
+    }
+
+    pub(crate) fn is_ordered(self) -> bool {
+        matches!(self.gate, Some(Gate::Singleton { ordered: true }))
+    }
+}
+
+impl fmt::Display for Limits {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let span = |ms| format_duration(Duration::from_millis(ms));
+        let gate = self.gate.map(|gate| match gate {
+            Gate::Singleton { ordered: true } => "ordered singleton".into(),
+            Gate::Singleton { ordered: false } => "singleton".into(),
+            Gate::Concurrency(limit) => format!("{limit} at a time"),
+        });
+        let unique = self.unique.map(|hold| match hold {
+            Hold::UntilEnd => "unique".into(),
+            Hold::WindowMs(ms) => format!("unique for {}", span(ms)),
+            Hold::DebounceMs(ms) => format!("debounced by {}", span(ms)),
+        });
+        let scope = self.scope.map(|scope| format!("scope {scope}"));
+        f.write_str(&[gate, unique, scope].into_iter().flatten().collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// The limits of one job.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Applied {
+    scope: String,
+    gate: Option<Gate>,
+    unique: Hold,
+    pub(super) keys: Keys,
+}
+
+impl Applied {
+    pub(crate) fn new(name: &str, limits: Limits, keys: Keys) -> Self {
+        let (scope, unique) = (limits.scope.unwrap_or(name).into(), limits.unique.unwrap_or(Hold::UntilEnd));
+        Self { scope, gate: limits.gate, unique, keys }
+    }
+
+    /// The macro refuses these, but a serialized job can be edited.
+    pub(super) fn fault(&self) -> Option<&'static str> {
+        match (self.gate, self.unique) {
+            (Some(Gate::Concurrency(0)), _) => Some("its concurrency must be at least 1"),
+            (_, Hold::WindowMs(ms) | Hold::DebounceMs(ms)) if Duration::from_millis(ms) > MAX_SPAN => {
+                Some("its window or debounce must be at most 100 years")
+            }
+            _ => None,
+        }
+    }
+
+    /// Adds the lines that `store/lua/lib/gates.lua` and `uniques.lua` go by.
+    pub(crate) fn write(&self, mut writer: EnvelopeWriter) -> EnvelopeWriter {
+        if let Some((gate, key)) = self.gate.zip(self.keys.gate.as_deref()) {
+            let (gate, limit, ordered) = match gate {
+                Gate::Singleton { ordered } => (stored_key("singleton", key), 1, ordered),
+                Gate::Concurrency(limit) => {
+                    (format!("concurrency:{}", stored_key(&self.scope, key)), limit, false)
+                }
+            };
+            writer = writer
+                .field("gate", Some(gate))
+                .field("limit", Some(limit))
+                .field("ordered", ordered.then_some(1));
+        }
+        let Some(key) = &self.keys.unique else { return writer };
+        writer = writer.field("unique", Some(stored_key(&self.scope, key)));
+        match self.unique {
+            Hold::UntilEnd => writer,
+            Hold::WindowMs(ms) => writer.field("window", Some(ms)),
+            Hold::DebounceMs(ms) => writer.field("debounce", Some(ms)),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Giving entries what their producer could not: an id, and their handler's limits.
+
+use super::fault::odd_reply;
+use super::{Consumer, Delivery, QueueStore, scripts};
+use crate::Error;
+use crate::job::{Adoption, EntryId, Failure, Serial, digest_of_fields};
+
+/// An entry as it was read, and the job that it becomes.
+pub(crate) type Replacement<'a> = (&'a Delivery, Adoption);
+
+impl QueueStore {
+    /// Replaces each entry that is still as it was read.
+    pub(crate) async fn adopt(&self, replacements: &[Replacement<'_>]) -> Result<(), Error> {
+        for batch in replacements.chunks(128) {
+            let mut call = self.call(&scripts::ADOPT);
+            for (delivery, Adoption { envelope, due_ms, malformed }) in batch {
+                let digest = match delivery {
+                    Delivery::Job(_, read) => digest_of_fields(&[b"envelope", read.bytes()]),
+                    Delivery::Foreign(_, read) => read.digest(),
+                };
+                call.arg(delivery.lane()).arg(delivery.entry()).arg(digest.to_string());
+                call.arg(envelope).arg(Serial::next());
+                call.arg(due_ms.map(|ms| ms.to_string()).unwrap_or_default());
+                call.arg(malformed.as_ref().map(Failure::encode).unwrap_or_default());
+            }
+            self.run::<()>(&call).await?;
+        }
+        Ok(())
+    }
+
+    /// The entries for `handlers` that other consumers have read and that have no gate yet: those in
+    /// `front`, and those in `ready` up to `last`.
+    pub(crate) async fn ungated_elsewhere(
+        &self,
+        consumer: &Consumer,
+        last: EntryId,
+        handlers: &[&str],
+    ) -> Result<Vec<Delivery>, Error> {
+        let reply =
+            self.run(self.call(&scripts::EARLIER).arg(&*consumer.name).arg(last).arg(handlers)).await?;
+        self.deliveries(reply).ok_or_else(odd_reply)
+    }
+}

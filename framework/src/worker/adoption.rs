@@ -1,0 +1,62 @@
+//! Turns entries that are foreign, or lack their handler's limits, into jobs that can run.
+
+use super::Plan;
+use super::intake::{handler_for, missing_limits};
+use super::served::ServedQueue;
+use crate::job::{Adoption, EntryId, Envelope, Failure};
+use crate::store::{Delivery, Lane, Replacement};
+use crate::{Error, JobId};
+
+pub(super) async fn adopt(queue: &ServedQueue, mut deliveries: Vec<Delivery>) -> Result<(), Error> {
+    let process = &queue.process;
+    let is_ordered =
+        |name: &str| process.plan.handlers.get(name).is_some_and(|found| found.0.limits.is_ordered());
+    if deliveries.iter().filter_map(handler_name).any(is_ordered) {
+        // A gate's order is the order of adoption, so what other workers read earlier is adopted first.
+        let names: Vec<_> = process.plan.handlers.keys().copied().filter(|name| is_ordered(name)).collect();
+        let in_ready = deliveries.iter().filter(|delivery| delivery.lane() == Lane::Ready);
+        let last = in_ready.map(Delivery::entry).max().unwrap_or(EntryId { ms: 0, sequence: 0 });
+        deliveries.extend(queue.store.ungated_elsewhere(&process.consumer, last, &names).await?);
+        deliveries.sort_by_key(|delivery| (delivery.lane(), delivery.entry()));
+    }
+    let replacements: Vec<_> =
+        deliveries.iter().filter_map(|delivery| replacement(queue, delivery)).collect();
+    queue.store.adopt(&replacements).await
+}
+
+fn handler_name(delivery: &Delivery) -> Option<&str> {
+    match delivery {
+        Delivery::Job(_, envelope) => Some(envelope.name()),
+        Delivery::Foreign(_, entry) => entry.handler_name(),
+    }
+}
+
+fn replacement<'a>(queue: &ServedQueue, delivery: &'a Delivery) -> Option<Replacement<'a>> {
+    let plan = &queue.process.plan;
+    let adoption = match delivery {
+        Delivery::Job(_, envelope) => Adoption {
+            envelope: with_limits(plan, envelope)?,
+            due_ms: envelope.first_due_ms(),
+            malformed: None,
+        },
+        Delivery::Foreign(_, entry) => {
+            let mut adoption = entry.adoption();
+            if let Some(Failure { message, .. }) = &adoption.malformed {
+                let id = JobId::new(entry.serial(), queue.store.name().clone());
+                tracing::error!(%id, error = message, "an entry that is not a job goes dead");
+            }
+            let envelope = Envelope::parse(adoption.envelope.clone()).ok();
+            if let Some(limited) = envelope.and_then(|envelope| with_limits(plan, &envelope)) {
+                adoption.envelope = limited;
+            }
+            adoption
+        }
+    };
+    Some((delivery, adoption))
+}
+
+/// `None` if it lacks none, or if this worker cannot tell, in which case it cannot run the job either.
+fn with_limits(plan: &Plan, envelope: &Envelope) -> Option<Vec<u8>> {
+    let limits = missing_limits(handler_for(plan, envelope).ok()?, envelope).ok()??;
+    Some(limits.write(envelope.extend()).payload(envelope.payload()))
+}
