@@ -8,6 +8,7 @@ pub(crate) enum CancelReason {
     Timeout,
     /// Another worker may have the job by now.
     Lost,
+    LockLost,
     Shutdown,
 }
 

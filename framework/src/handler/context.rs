@@ -6,12 +6,14 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::{Cancellation, StateMap};
 use crate::job::time;
-use crate::{Client, JobId};
+use crate::{Client, JobId, Lock, LockOwner};
 
 /// What all runs of a worker share.
 pub(crate) struct Environment {
     pub(crate) client: Client,
     pub(crate) state: StateMap,
+    /// Set when the worker starts, so that its own thread renews the locks of jobs.
+    pub(crate) locks: OnceLock<LockOwner>,
 }
 
 /// What a handler can know and do about its own run. Take it as a `&JobContext` parameter.
@@ -26,6 +28,8 @@ struct Run {
     /// Set when the run starts.
     deadline: OnceLock<Instant>,
     ended: AtomicBool,
+    lock_owner: OnceLock<LockOwner>,
+    fence: OnceLock<u64>,
     environment: Arc<Environment>,
 }
 
@@ -50,7 +54,20 @@ impl JobContext {
         &self.0.environment.client
     }
 
-    /// Whether this run should stop: it timed out, the worker lost the job, or the shutdown grace is over.
+    /// Names a lock, as [`Client::lock`] does. This run can take again what it holds, its own singleton's
+    /// lock included, and no handler can hold up the renewals.
+    pub fn lock(&self, name: impl AsRef<str>) -> Lock {
+        let Environment { client, locks, .. } = self.environment();
+        let new_owner = || locks.get().map_or_else(|| client.lock_owner(), LockOwner::sibling);
+        self.0.lock_owner.get_or_init(new_owner).lock(name)
+    }
+
+    /// The [fence](crate::LockGuard::fence) of a singleton's lock, or `None` for any other job.
+    pub fn fence(&self) -> Option<u64> {
+        self.0.fence.get().copied()
+    }
+
+    /// Whether this run should stop: it timed out, the worker lost the job or its lock, or the shutdown grace is over.
     ///
     /// What a cancelled run returns is ignored. A blocking handler cannot be stopped from outside, so it
     /// should ask now and then.
@@ -67,12 +84,26 @@ impl JobContext {
     }
 
     pub(crate) fn new(id: JobId, attempt: u32, scheduled_for_ms: u64, environment: Arc<Environment>) -> Self {
-        let (cancellation, deadline, ended) = Default::default();
-        Self(Arc::new(Run { id, attempt, scheduled_for_ms, cancellation, deadline, ended, environment }))
+        let (cancellation, deadline, ended, lock_owner, fence) = Default::default();
+        Self(Arc::new(Run {
+            id,
+            attempt,
+            scheduled_for_ms,
+            cancellation,
+            deadline,
+            ended,
+            lock_owner,
+            fence,
+            environment,
+        }))
     }
 
     pub(crate) fn cancellation(&self) -> &Cancellation {
         &self.0.cancellation
+    }
+
+    pub(crate) fn set_fence(&self, fence: u64) {
+        _ = self.0.fence.set(fence);
     }
 
     pub(crate) fn begin(&self, deadline: Instant) {

@@ -79,7 +79,6 @@ impl<F> LockGuard<F> {
     }
 
     /// Has the watchdog call `callback` when [`lost`](Self::lost) resolves, or calls it now if it has.
-    #[allow(dead_code)]
     pub(crate) fn on_lost(&self, callback: impl FnOnce() + Send + 'static) {
         self.hold().on_lost(callback);
     }

@@ -47,13 +47,11 @@ impl LockOwner {
     }
 
     /// An owner whose connections, renewals and releases live on `runtime`, wherever it is used.
-    #[allow(dead_code)]
     pub(crate) fn on_runtime(client: &Client, runtime: Handle, ttl: Duration) -> Self {
         Self::new(Locker::new(Servers::One(client.locker().servers.first().fork()), ttl, Some(runtime)))
     }
 
     /// Another owner, on the same connection and runtime.
-    #[allow(dead_code)]
     pub(crate) fn sibling(&self) -> Self {
         Self::new(self.locker.clone())
     }

@@ -35,22 +35,31 @@ impl Run {
         // At the highest level, so that no filter lets a line through without saying which job it is about.
         let span = tracing::error_span!("job", %id, handler = %self.handler.name(), attempt);
         let judged = async {
-            let deadline = started + policy.timeout;
-            self.context.begin(deadline);
-            // Decoding, the handler, its destructors and its error's `Display` are all the user's code.
-            let outcome =
-                AssertUnwindSafe(self.outcome(deadline)).catch_unwind().await.unwrap_or_else(panicked);
-            self.context.end();
-            let outcome = match self.context.cancellation().reason() {
-                None => outcome,
-                Some(CancelReason::Timeout) => timed_out(policy.timeout),
-                Some(CancelReason::Lost | CancelReason::Shutdown) => Outcome::Interrupted,
+            let outcome = if self.needs_clearance() {
+                Box::pin(self.attempt_when_cleared(&policy)).await
+            } else {
+                self.attempt(started, &policy).await
             };
+            self.context.end();
             let verdict = judge(outcome, attempt, &policy, self.max_error_size);
             log(&verdict);
             verdict
         };
         judged.instrument(span).await
+    }
+
+    pub(super) async fn attempt(&self, started: Instant, policy: &Policy) -> Outcome {
+        let deadline = started + policy.timeout;
+        self.context.begin(deadline);
+        // Decoding, the handler, its destructors and its error's `Display` are all the user's code.
+        let outcome = AssertUnwindSafe(self.outcome(deadline)).catch_unwind().await.unwrap_or_else(panicked);
+        self.context.end();
+        match self.context.cancellation().reason() {
+            None => outcome,
+            Some(CancelReason::Timeout) => timed_out(policy.timeout),
+            Some(CancelReason::LockLost) => Outcome::NoLock,
+            Some(CancelReason::Lost | CancelReason::Shutdown) => Outcome::Interrupted,
+        }
     }
 
     /// The handler's options, unless the enqueue overrode them.
@@ -99,7 +108,12 @@ impl Run {
             return Some(returned);
         }
         let returned = self.until_cancelled(&mut handler, deadline).await;
-        if returned.is_none() && self.context.cancellation().is_watched() {
+        let cancellation = self.context.cancellation();
+        // A lost lock is about to be somebody else's, which leaves no time to wind down.
+        if returned.is_none()
+            && cancellation.is_watched()
+            && cancellation.reason() != Some(CancelReason::LockLost)
+        {
             _ = tokio::time::timeout(WIND_DOWN, handler).await;
         }
         returned

@@ -5,6 +5,7 @@
 
 mod adoption;
 mod builder;
+mod clearance;
 mod executor;
 mod fetcher;
 mod finisher;
@@ -45,6 +46,7 @@ struct Plan {
     handlers: HashMap<&'static str, &'static Handler>,
     slots_by_queue: BTreeMap<String, usize>,
     lease: Duration,
+    lock_ttl: Duration,
     grace: Duration,
     retention: Retention,
     max_error_size: usize,

@@ -14,9 +14,9 @@ use super::executor::WIND_DOWN;
 use super::served::{Process, ServedQueue};
 use super::slots::Slots;
 use super::{Plan, StopHandle, broke_down, fetcher, finisher, heartbeat, promoter, upkeep};
-use crate::Error;
-use crate::handler::CancelReason;
+use crate::handler::{CancelReason, Environment};
 use crate::store::{Consumer, Store};
+use crate::{Error, LockOwner};
 
 /// With the wind-down, these make the two seconds that a worker may take after its grace.
 const TIME_FOR_LAST_ACKS: Duration = Duration::from_millis(100);
@@ -46,6 +46,8 @@ impl Supervisor {
         let store = client_store.fork(client_store.patience());
         // Its own connection: it waits behind no large write, and gives up on a silent one within the lease.
         let heartbeat_store = store.fork(store.patience().min(plan.lease / 2));
+        let Environment { client, locks, .. } = &*plan.environment;
+        locks.get_or_init(|| LockOwner::on_runtime(client, Handle::current(), plan.lock_ttl));
         let consumer = Consumer::new(plan.lease);
         let suspect_turn = Arc::new(Semaphore::new(1));
         let process = Arc::new(Process { plan, consumer, stop, outage: Default::default(), suspect_turn });

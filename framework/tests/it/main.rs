@@ -9,6 +9,7 @@ mod foreign;
 mod gates;
 mod handlers;
 mod outages;
+mod singletons;
 mod slots;
 mod startup;
 mod stopping;

@@ -22,6 +22,7 @@ struct Description {
     retries: u32,
     timeout: String,
     backoff: String,
+    limits: String,
     blocking: bool,
     parameters: Vec<Parameter>,
 }
@@ -37,7 +38,7 @@ pub(super) fn run(context: &mut Context) -> Result<(), Failure> {
     if context.json {
         return context.output.json(&Document { handlers });
     }
-    let header = row(["HANDLER", "QUEUE", "RETRIES", "TIMEOUT", "PARAMETERS"]);
+    let header = row(["HANDLER", "QUEUE", "RETRIES", "TIMEOUT", "PARAMETERS", "LIMITS"]);
     context.output.table([header].into_iter().chain(handlers.iter().map(handler_row)))
 }
 
@@ -50,6 +51,7 @@ fn describe(handler: &'static Handler) -> Description {
         retries: handler.retries(),
         timeout: show_duration(handler.timeout()),
         backoff: handler.backoff().to_string(),
+        limits: handler.limits().to_string(),
         blocking: handler.is_blocking(),
         parameters: handler.parameters().iter().map(|&(name, r#type)| Parameter { name, r#type }).collect(),
     }
@@ -59,5 +61,12 @@ fn handler_row(handler: &Description) -> Vec<String> {
     let parameters =
         handler.parameters.iter().map(|parameter| format!("{}: {}", parameter.name, parameter.r#type));
     let parameters = parameters.collect::<Vec<_>>().join(", ");
-    row([handler.name, handler.queue, &handler.retries.to_string(), &handler.timeout, &parameters])
+    row([
+        handler.name,
+        handler.queue,
+        &handler.retries.to_string(),
+        &handler.timeout,
+        &parameters,
+        &handler.limits,
+    ])
 }

@@ -34,6 +34,8 @@ fn facts(job: &JobInfo) -> impl Iterator<Item = Vec<String>> {
         ("queue", Some(job.queue.clone())),
         ("state", Some(job.state.to_string())),
         ("worker", job.worker.clone()),
+        ("gate", job.gate.clone()),
+        ("unique key", job.unique_key.clone()),
         ("attempts", Some(job.attempts.to_string())),
         ("crashes", Some(job.crashes.to_string())),
         ("enqueued", Some(show_time(job.enqueued_at))),
