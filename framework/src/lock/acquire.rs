@@ -52,7 +52,7 @@ impl<F> Lock<F> {
         if let Some(tenure) = known.as_deref().and_then(Tenure::if_held) {
             return Ok(Outcome::Taken(tenure));
         }
-        let tenure = match Keeper::start(&self.locker, self.name.clone(), self.ttl).await? {
+        let tenure = match Keeper::start(&self.locker, &self.name, self.ttl).await? {
             Outcome::Taken(keeper) => Arc::new(Tenure { keeper, _seat: seat.cloned() }),
             Outcome::Busy(left) => return Ok(Outcome::Busy(left)),
         };

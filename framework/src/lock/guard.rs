@@ -62,10 +62,10 @@ impl<F> LockGuard<F> {
     /// Fails with [`LockLost`](crate::ErrorKind::LockLost) if the lock had been lost. After any other error
     /// it was held until this call, and expires by itself.
     pub async fn release(self) -> Result<(), Error> {
-        let still_held = self.hold().check();
+        let hold = self.hold().clone();
         match Arc::into_inner(self.tenure) {
             Some(tenure) => tenure.keeper.release().await,
-            None => still_held,
+            None => hold.check(),
         }
     }
 

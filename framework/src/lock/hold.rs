@@ -20,11 +20,14 @@ pub(super) struct Hold {
     pub(super) fence: Option<Fence>,
     detached: AtomicBool,
     state: Mutex<State>,
-    declared_lost: Notify,
+    changed: Notify,
 }
 
 struct State {
+    /// When the last acquire or renewal that succeeded was sent.
+    sent: Instant,
     valid_until: Instant,
+    has_ended: bool,
     loss: Option<Loss>,
     callbacks: Vec<Box<dyn FnOnce() + Send>>,
 }
@@ -50,9 +53,14 @@ impl Hold {
         fence: Option<Fence>,
         sent: Instant,
     ) -> Self {
-        let state =
-            Mutex::new(State { valid_until: sent + validity(ttl), loss: None, callbacks: Vec::new() });
-        Self { name, token, ttl, fence, detached: false.into(), state, declared_lost: Notify::new() }
+        let state = Mutex::new(State {
+            sent,
+            has_ended: false,
+            valid_until: sent + validity(ttl),
+            loss: None,
+            callbacks: Vec::new(),
+        });
+        Self { name, token, ttl, fence, detached: false.into(), state, changed: Notify::new() }
     }
 
     pub(super) fn holder(&self) -> Holder<'_> {
@@ -61,6 +69,10 @@ impl Hold {
 
     pub(super) fn valid_until(&self) -> Instant {
         self.state.lock().valid_until
+    }
+
+    pub(super) fn renewal_due(&self) -> Instant {
+        self.state.lock().sent + self.ttl / 3
     }
 
     /// Goes by the clock, so it is right even if the watchdog has not run.
@@ -76,7 +88,7 @@ impl Hold {
     pub(super) fn renewed(&self, sent: Instant) -> Result<(), Loss> {
         let mut state = self.state.lock();
         state.loss().map_or(Ok(()), Err)?;
-        state.valid_until = sent + validity(self.ttl);
+        (state.sent, state.valid_until) = (sent, sent + validity(self.ttl));
         Ok(())
     }
 
@@ -86,14 +98,14 @@ impl Hold {
             state.loss.get_or_insert(loss);
             std::mem::take(&mut state.callbacks)
         };
-        self.declared_lost.notify_waiters();
+        self.changed.notify_waiters();
         callbacks.into_iter().for_each(|callback| callback());
     }
 
     pub(super) async fn lost(&self) -> Loss {
         loop {
             // Made before the check, so that a loss between the two is not missed.
-            let declared = self.declared_lost.notified();
+            let declared = self.changed.notified();
             if let Some(loss) = self.loss() {
                 return loss;
             }
@@ -108,6 +120,27 @@ impl Hold {
         }
         drop(state);
         callback();
+    }
+
+    /// Stops the watchdog, and tells whether the lock was held until now. No callback is called afterwards.
+    pub(super) fn end(&self) -> Result<(), Error> {
+        let (loss, _callbacks) = {
+            let mut state = self.state.lock();
+            state.has_ended = true;
+            (state.loss(), std::mem::take(&mut state.callbacks))
+        };
+        self.changed.notify_waiters();
+        loss.map_or(Ok(()), |loss| Err(loss.into_error(&self.name)))
+    }
+
+    pub(super) async fn ended(&self) {
+        loop {
+            let changed = self.changed.notified();
+            if self.state.lock().has_ended {
+                return;
+            }
+            changed.await;
+        }
     }
 
     pub(super) fn detach(&self) {

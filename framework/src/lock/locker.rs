@@ -1,11 +1,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::runtime::Handle;
 
 use super::Lock;
 use super::servers::Servers;
 use super::waiters::Waiters;
+use super::watchdog::Unwatched;
 use crate::store::LockStore;
 use crate::{Error, ErrorKind};
 
@@ -13,6 +15,7 @@ use crate::{Error, ErrorKind};
 pub(crate) struct Locker {
     pub(super) servers: Servers,
     pub(super) waiters: Waiters,
+    pub(super) unwatched: Unwatched,
     pub(super) default_ttl: Duration,
     /// Where all talk with Redis happens, if not on the caller's runtime. A caller whose threads are blocked
     /// would otherwise keep its place in the connection's queue, and hold up renewals.
@@ -29,7 +32,17 @@ impl Locker {
     }
 
     pub(super) fn new(servers: Servers, default_ttl: Duration, home: Option<Handle>) -> Arc<Self> {
-        Arc::new(Self { servers, waiters: Waiters::default(), default_ttl, home })
+        Arc::new(Self {
+            servers,
+            waiters: Waiters::default(),
+            unwatched: Unwatched::default(),
+            default_ttl,
+            home,
+        })
+    }
+
+    pub(super) fn has_home(&self) -> bool {
+        self.home.is_some()
     }
 
     pub(super) fn spawn<T: Send + 'static>(
@@ -43,15 +56,15 @@ impl Locker {
     }
 
     /// Runs one call at home. If the caller gives up, it ends by itself within the timeout.
-    pub(super) async fn call<T: Send + 'static>(
+    pub(super) fn call<T: Send + 'static>(
         &self,
         call: impl Future<Output = Result<T, Error>> + Send + 'static,
-    ) -> Result<T, Error> {
-        self.spawn(call).await.unwrap_or_else(|_| Err(runtime_gone()))
+    ) -> impl Future<Output = Result<T, Error>> {
+        self.spawn(call).map(|joined| joined.unwrap_or_else(|_| Err(runtime_gone())))
     }
 }
 
-pub(super) fn runtime_gone() -> Error {
+fn runtime_gone() -> Error {
     let message =
         "outcome unknown: the runtime that served the lock shut down; a held lock expires by itself";
     Error::new(ErrorKind::OutcomeUnknown, message)

@@ -1,4 +1,4 @@
-//! Locks across processes. A [`Lock`] is a request; one task then takes, renews and releases it.
+//! Locks across processes. A [`Lock`] is a request, a keeper takes and releases it, and a watchdog renews it.
 
 mod acquire;
 mod guard;
@@ -14,6 +14,7 @@ mod servers;
 mod tests;
 mod token;
 mod waiters;
+mod watchdog;
 
 pub use guard::LockGuard;
 pub(crate) use locker::Locker;

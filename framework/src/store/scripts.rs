@@ -62,7 +62,10 @@ scripts! {
 impl Script {
     pub(super) fn call(&'static self, keys: &[impl redis::ToRedisArgs]) -> Call {
         let digest = self.digest.get_or_init(|| sha1_smol::Sha1::from(self.source).digest().to_string());
-        Call { script: self, command: redis::cmd("EVALSHA").arg(digest).arg(keys.len()).arg(keys).take() }
+        // Room for a small call, such as that of a lock, so that it does not grow with each argument.
+        let mut command = Cmd::with_capacity(12, 256);
+        command.arg("EVALSHA").arg(digest).arg(keys.len()).arg(keys);
+        Call { script: self, command }
     }
 }
 

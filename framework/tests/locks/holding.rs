@@ -30,8 +30,8 @@ async fn many_contenders_never_overlap_and_each_has_a_higher_fence() {
     let (counter, fence) = (Arc::new(AtomicU64::new(0)), Arc::new(AtomicU64::new(0)));
     let (clients, rounds) = ([fixture.rival(), fixture.rival(), fixture.rival()], sized(20, 500));
     let mut contenders = JoinSet::new();
-    for lock in clients.iter().cycle().take(12).cloned() {
-        let (counter, fence) = (counter.clone(), fence.clone());
+    for lock in clients.iter().cycle().take(12) {
+        let (lock, counter, fence) = (lock.clone(), counter.clone(), fence.clone());
         contenders.spawn(async move {
             for _ in 0..rounds {
                 let work = lock.run(async |guard| {

@@ -106,13 +106,11 @@ async fn a_guard_outside_any_runtime_is_released_while_its_own_runs_and_lost_onc
     let lock = fixture.rival();
     let outliving = std::thread::spawn(move || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let guards = runtime.block_on(async { (lock.acquire().await.unwrap(), lock) });
-        drop(runtime);
-        guards
+        runtime.block_on(async { (lock.acquire().await.unwrap(), lock) })
     });
     eventually("the runtime is gone", async || outliving.is_finished()).await;
     let (guard, lock) = outliving.join().unwrap();
     assert!(guard.is_lost());
     assert_fails(guard.release().await, ErrorKind::LockLost, "shut down");
-    assert!(lock.inspect().await.unwrap().is_some(), "the client works on in another runtime");
+    assert!(lock.try_acquire().await.unwrap().is_some(), "the client works on in another runtime");
 }

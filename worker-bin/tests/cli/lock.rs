@@ -27,9 +27,21 @@ fn is_held(server: &Server) -> bool {
 /// Whether either process of [`STUBBORN`] still runs. One that nobody has reaped has ended too.
 fn is_running(holder: &Process) -> bool {
     let log = holder.log();
-    let ids = log.lines().find_map(|line| line.split_once("started ")).unwrap().1.trim().replace(' ', ",");
-    let states = run(Command::new("ps").args(["-o", "stat=", "-p", &ids])).stdout;
-    states.lines().any(|state| !state.trim().starts_with('Z'))
+    let ids = log.lines().find_map(|line| line.split_once("started ")).unwrap().1;
+    ids.split(' ').any(|id| state_of(id).is_some_and(|state| !state.starts_with('Z')))
+}
+
+/// Small Linux images have no `ps`, and other systems no `/proc`.
+fn state_of(id: &str) -> Option<String> {
+    if cfg!(target_os = "linux") {
+        Some(std::fs::read_to_string(format!("/proc/{id}/stat")).ok()?.rsplit_once(") ")?.1.into())
+    } else {
+        run(Command::new("ps").args(["-o", "stat=", "-p", id]))
+            .stdout
+            .split_whitespace()
+            .next()
+            .map(Into::into)
+    }
 }
 
 async fn assert_ends_as_lost(mut holder: Process, cause: &str) {
