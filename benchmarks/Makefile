@@ -18,7 +18,7 @@ BASELINE := .tools/baseline
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: $(2)" >&2; exit 1; }
 harness = $(PYTHON) -m harness $(1) --redis-server $(REDIS_SERVER) --rounds $(or $(ROUNDS),$(2))
 
-.PHONY: bench bench-quick bench-only bench-against baseline driver-bullmq delay-proxy lint test
+.PHONY: bench bench-quick bench-only bench-against bench-locks baseline driver-bullmq delay-proxy lint test
 .NOTPARALLEL:
 
 bench: $(REDIS) $(PEERS:%=driver-%) delay-proxy
@@ -32,6 +32,9 @@ bench-only: $(REDIS) $(PEERS:%=driver-%) delay-proxy
 
 bench-against: baseline $(REDIS) driver-windlass
 	$(call harness,against,100) target/baseline/release/driver-windlass
+
+bench-locks: driver-locks
+	$(PYTHON) -m harness.locks --rounds $(or $(ROUNDS),9) --servers $(SERVERS)
 
 # Today's driver on REV's library. `tar -m` dates the files now, or cargo would keep an earlier baseline.
 baseline:

@@ -2,7 +2,7 @@
 
 import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -18,12 +18,12 @@ class Server:
 
 
 @contextmanager
-def start_server(program: str, *, append_only: bool) -> Iterator[Server]:
+def start_server(program: str, *, append_only: bool, options: Sequence[str] = ()) -> Iterator[Server]:
     port = _free_port()
-    persistence = ["--save", "", "--appendonly", "yes" if append_only else "no"]
+    settings = ["--save", "", "--appendonly", "yes" if append_only else "no", *options]
     with (
         tempfile.TemporaryDirectory(prefix="windlass-bench-") as folder,
-        Process([program, "--bind", "127.0.0.1", "--port", port, "--dir", folder, *persistence]) as process,
+        Process([program, "--bind", "127.0.0.1", "--port", port, "--dir", folder, *settings]) as process,
     ):
         # Only its own log proves that the port is this server's, and was not taken meanwhile.
         while "Ready to accept connections" not in process.read_line("Redis was ready"):
