@@ -31,11 +31,14 @@ mod lock;
 mod store;
 mod worker;
 
-pub use admin::{Admin, Cursor, JobInfo, JobPage, QueueStats, QueueTotals};
+pub use admin::{
+    Admin, BulkProgress, BulkRepair, CancelOutcome, Cursor, JobInfo, JobPage, Limit, LimitOverride,
+    LimitTarget, QueueStats, QueueTotals, RepairAction,
+};
 pub use client::{Client, ClientBuilder, EnqueueManyError, JobHandle};
 pub use error::{Error, ErrorKind};
 pub use handler::{Handler, JobContext, JobError, JobResult, JobType};
-pub use job::{FailureKind, Job, JobFailure, JobId, JobState};
+pub use job::{FailureKind, Job, JobFailure, JobId, JobState, Priority};
 pub use lock::{Fenced, Lock, LockGuard, LockInfo, LockOwner, LockToken, Redlock, Unfenced};
 pub use store::LockMode;
 /// ```
@@ -63,7 +66,7 @@ pub mod __private {
         Entry, HandlerReturn, Policy, Registration, Signature, StateNeed, check_args, decode, keys_of,
         new_job,
     };
-    pub use crate::job::{Backoff, Gate, Hold, KeyPart, Keys, Limits, digest_key, render_key};
+    pub use crate::job::{Backoff, Gate, Hold, KeyPart, Keys, Limits, Rate, digest_key, render_key};
     pub use serde_json;
 }
 

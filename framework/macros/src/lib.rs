@@ -25,6 +25,7 @@ use proc_macro::TokenStream;
 /// | `aliases = [".."]` | Former names, whose jobs it still runs | |
 /// | `queue = ".."` | The queue | `default` |
 /// | `old_queues = [".."]` | Former queues, which are still drained | |
+/// | `priority = "high"` | `high`, `normal` or `low`, strict within the queue | `normal` |
 /// | `retries = 5` | How many runs may follow the first | 20 |
 /// | `backoff = "5s"` | A fixed wait between attempts | n⁴ s after attempt n |
 /// | `backoff(exponential = "1s", max = "1h")` | A wait that doubles; `max` is optional | |
@@ -33,10 +34,11 @@ use proc_macro::TokenStream;
 /// | `singleton = "order:{id}"` | One at a time, under the lock of that name. Bare: the job's name | |
 /// | `singleton(key = "..", ordered)` | The same, in the order of enqueue, even through retries | |
 /// | `concurrency(limit = 3, key = "{tenant}")` | At most that many at a time for each key; `concurrency = 3` for all | |
+/// | `rate(limit = 100, per = "1m", key = "{tenant}")` | At most that many starts in any such period; `key` is optional | |
 /// | `unique = "{day}"` | Until the job ends, an enqueue with the same key makes no job. Bare: all arguments | |
 /// | `unique(key = "..", window = "1h")` | The same, and for at least that long after the enqueue | |
 /// | `unique(key = "..", debounce = "5s")` | Runs once the enqueues have paused for that long, with the last arguments | |
-/// | `scope = ".."` | Shares `concurrency` and `unique` among the handlers of one queue | the job's name |
+/// | `scope = ".."` | Shares `concurrency`, `rate` and `unique` among the handlers of one queue | the job's name |
 /// | `implements = api::ResizeJob` | Supplies the handler of a declared job, which gives the name, queue and limits | |
 ///
 /// Every backoff is lengthened by a random part of up to a quarter.

@@ -1,6 +1,4 @@
-//! The options `singleton`, `concurrency`, `unique` and `scope`.
-
-use std::time::Duration;
+//! The options `singleton`, `concurrency`, `rate`, `unique`, `scope` and `priority`.
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
@@ -21,10 +19,12 @@ pub(crate) struct Limits {
     singleton: Option<Keyed>,
     concurrency: Option<Keyed>,
     unique: Option<Keyed>,
+    rate: Option<Keyed>,
     scope: Option<LitStr>,
+    priority: Option<TokenStream>,
 }
 
-/// An option's key template, and the variant of `Gate` or `Hold` that it stands for.
+/// An option's key template, and the `Gate`, `Rate` or `Hold` that it stands for.
 struct Keyed {
     template: Option<LitStr>,
     variant: TokenStream,
@@ -36,6 +36,8 @@ impl Limits {
         match key(meta).as_str() {
             "singleton" => set(meta, &mut self.singleton, singleton(meta)?)?,
             "concurrency" => set(meta, &mut self.concurrency, concurrency(meta)?)?,
+            "rate" => set(meta, &mut self.rate, rate(meta)?)?,
+            "priority" => set(meta, &mut self.priority, priority(&value(meta, r#"priority = "high""#)?)?)?,
             "unique" => set(meta, &mut self.unique, unique(meta)?)?,
             _ => set(meta, &mut self.scope, job_name(value(meta, r#"scope = "billing""#)?)?)?,
         }
@@ -56,18 +58,20 @@ impl Limits {
         };
         let singleton_key = key(&self.singleton, quote!(#job_name.into()))?;
         let gate_key = optional(singleton_key.or(key(&self.concurrency, quote!("".into()))?));
+        let rate_key = optional(key(&self.rate, quote!("".into()))?);
         let unique_key = optional(key(&self.unique, quote!(::windlass::__private::digest_key(self)?))?);
 
         let variant = |Keyed { variant, .. }: &Keyed| quote!(::windlass::__private::#variant);
         let gate = optional(self.singleton.as_ref().or(self.concurrency.as_ref()).map(variant));
         let unique = optional(self.unique.as_ref().map(variant));
+        let (rate, priority) = (optional(self.rate.as_ref().map(variant)), optional(self.priority.clone()));
         let scope = optional(self.scope.as_ref().map(|scope| quote!(#scope)));
         Ok(quote! {
             const LIMITS: ::windlass::__private::Limits =
-                ::windlass::__private::Limits { scope: #scope, gate: #gate, unique: #unique };
+                ::windlass::__private::Limits { scope: #scope, gate: #gate, unique: #unique, rate: #rate, priority: #priority };
 
             fn keys(&self) -> ::windlass::__private::serde_json::Result<::windlass::__private::Keys> {
-                ::core::result::Result::Ok(::windlass::__private::Keys { gate: #gate_key, unique: #unique_key })
+                ::core::result::Result::Ok(::windlass::__private::Keys { gate: #gate_key, unique: #unique_key, rate: #rate_key })
             }
         })
     }
@@ -117,21 +121,49 @@ fn concurrency(meta: &ParseNestedMeta) -> Result<Keyed> {
     }
     let limit = limit
         .ok_or_else(|| meta.error(r#"give the limit, as in `concurrency(limit = 3, key = "{tenant}")`"#))?;
-    let out_of_range = || Error::new(limit.span(), format!("the limit is from 1 to {}", u32::MAX));
-    let limit = limit.base10_parse::<u32>().ok().filter(|&limit| limit > 0).ok_or_else(out_of_range)?;
+    let limit = positive(&limit)?;
     Ok(Keyed { template, variant: quote!(Gate::Concurrency(#limit)) })
+}
+
+fn rate(meta: &ParseNestedMeta) -> Result<Keyed> {
+    let form = r#"write a rate as `rate(limit = 100, per = "1m")`, with an optional `key`"#;
+    let (mut limit, mut per) = (None, None);
+    let template = keyed(meta, |meta| match key(meta).as_str() {
+        "limit" => set(meta, &mut limit, positive(&value(meta, "limit = 100")?)?),
+        "per" => set(meta, &mut per, millis(&value(meta, r#"per = "1m""#)?)?),
+        _ => Err(unknown(meta, &["limit", "per", "key"])),
+    })?;
+    let (limit, per) = limit.zip(per).ok_or_else(|| meta.error(form))?;
+    Ok(Keyed { template, variant: quote!(Rate { limit: #limit, per_ms: #per }) })
+}
+
+fn priority(name: &LitStr) -> Result<TokenStream> {
+    match name.value().as_str() {
+        "high" => Ok(quote!(::windlass::Priority::High)),
+        "normal" => Ok(quote!(::windlass::Priority::Normal)),
+        "low" => Ok(quote!(::windlass::Priority::Low)),
+        _ => Err(Error::new(name.span(), r#"a priority is "high", "normal" or "low""#)),
+    }
+}
+
+fn positive(limit: &LitInt) -> Result<u32> {
+    let out_of_range = || Error::new(limit.span(), format!("the limit is from 1 to {}", u32::MAX));
+    limit.base10_parse().ok().filter(|&limit| limit > 0).ok_or_else(out_of_range)
+}
+
+fn millis(span: &LitStr) -> Result<u64> {
+    Ok(positive_duration(span)?.as_nanos().div_ceil(1_000_000) as u64)
 }
 
 fn unique(meta: &ParseNestedMeta) -> Result<Keyed> {
     let mut hold = None;
-    let ms = |span: Duration| span.as_nanos().div_ceil(1_000_000) as u64;
     let template = keyed(meta, |meta| {
         let (variant, example) = match key(meta).as_str() {
             "window" => (quote!(WindowMs), r#"window = "1h""#),
             "debounce" => (quote!(DebounceMs), r#"debounce = "5s""#),
             _ => return Err(unknown(meta, &["key", "window", "debounce"])),
         };
-        let ms = ms(positive_duration(&value(meta, example)?)?);
+        let ms = millis(&value(meta, example)?)?;
         match hold.replace(quote!(Hold::#variant(#ms))) {
             Some(_) => Err(Error::new_spanned(&meta.path, "give one `window` or one `debounce`")),
             None => Ok(()),

@@ -21,8 +21,10 @@ const NAMES: &[&str] = &[
     "timeout",
     "singleton",
     "concurrency",
+    "rate",
     "unique",
     "scope",
+    "priority",
     "implements",
 ];
 
@@ -76,7 +78,7 @@ impl Options {
                 set(meta, &mut self.timeout, positive_duration(&value(meta, r#"timeout = "30s""#)?)?)
             }
             "implements" => set(meta, &mut self.implements, value(meta, "implements = api::ResizeJob")?),
-            "singleton" | "concurrency" | "unique" | "scope" => self.limits.add(meta),
+            "singleton" | "concurrency" | "rate" | "unique" | "scope" | "priority" => self.limits.add(meta),
             _ => Err(unknown(meta, NAMES)),
         }
     }

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use crate::job::time;
 use crate::store::{Position, StoredJob};
-use crate::{JobFailure, JobId, JobState};
+use crate::{JobFailure, JobId, JobState, Priority};
 
 /// One snapshot of how many jobs a queue has in each state.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -20,7 +20,7 @@ pub struct QueueStats {
     pub running: u64,
     /// Jobs with a due time, retries included.
     pub scheduled: u64,
-    /// Jobs behind a gate.
+    /// Jobs behind a gate or a rate.
     pub waiting: u64,
     /// Jobs that failed for good.
     pub dead: u64,
@@ -28,6 +28,19 @@ pub struct QueueStats {
     pub paused: bool,
     /// What has happened in the queue so far.
     pub totals: QueueTotals,
+}
+
+impl QueueStats {
+    /// How many jobs are in `state`.
+    pub fn jobs(&self, state: JobState) -> u64 {
+        match state {
+            JobState::Scheduled => self.scheduled,
+            JobState::Waiting => self.waiting,
+            JobState::Ready => self.ready,
+            JobState::Running => self.running,
+            JobState::Dead => self.dead,
+        }
+    }
 }
 
 /// What has happened in a queue since it was created.
@@ -40,6 +53,8 @@ pub struct QueueTotals {
     pub failed: u64,
     /// Jobs that went dead.
     pub died: u64,
+    /// Jobs that ended because they were cancelled.
+    pub cancelled: u64,
     /// Jobs that were made ready again because their lease ran out.
     pub recovered: u64,
     /// Dead jobs that were deleted for being past their retention.
@@ -82,6 +97,10 @@ pub struct JobInfo {
     pub worker: Option<String>,
     /// Its gate: `singleton:LOCK` or `concurrency:SCOPE:KEY`.
     pub gate: Option<String>,
+    /// Its rate: `rate:SCOPE:KEY`.
+    pub rate: Option<String>,
+    /// Its priority.
+    pub priority: Priority,
     /// Its unique key: `SCOPE:KEY`.
     pub unique_key: Option<String>,
     /// Its last five errors, oldest first.
@@ -105,6 +124,8 @@ impl JobInfo {
             died_at: time_if(JobState::Dead),
             worker,
             gate: envelope.gate().map(Into::into),
+            rate: envelope.rate().map(Into::into),
+            priority: envelope.priority().unwrap_or_default(),
             unique_key: envelope.unique_key().map(Into::into),
             errors: envelope.failures(),
         }

@@ -1,14 +1,20 @@
 //! Inspecting and repairing.
 
+mod bulk;
 mod info;
+mod overrides;
+mod repair;
 
 use std::fmt;
 
+pub use bulk::{BulkProgress, BulkRepair, RepairAction};
 use futures_util::future::try_join_all;
 pub use info::{Cursor, JobInfo, JobPage, QueueStats, QueueTotals};
+pub use overrides::{Limit, LimitOverride, LimitTarget};
+pub use repair::CancelOutcome;
 
 use crate::job::check_key_part;
-use crate::store::{Repair, Store};
+use crate::store::{QueueStore, Store};
 use crate::{Error, ErrorKind, JobId, JobState};
 
 /// Inspects and repairs queues and jobs. [`Client::admin`](crate::Client::admin) gives one.
@@ -34,10 +40,10 @@ impl Admin {
 
     /// The counts of one queue, which are all zero if it does not exist.
     pub async fn queue_stats(&self, queue: &str) -> Result<QueueStats, Error> {
-        check_key_part("queue name", queue)?;
-        let totals = ["done", "failed", "died", "recovered", "evicted", "duplicates", "data_losses"];
-        let counts = self.store.queue(queue).counts(totals).await?;
-        let [done, failed, died, recovered, evicted, duplicates, data_losses] = counts.totals;
+        let totals =
+            ["done", "failed", "died", "cancelled", "recovered", "evicted", "duplicates", "data_losses"];
+        let counts = self.queue(queue)?.counts(totals).await?;
+        let [done, failed, died, cancelled, recovered, evicted, duplicates, data_losses] = counts.totals;
         Ok(QueueStats {
             name: queue.into(),
             ready: counts.ready,
@@ -45,8 +51,17 @@ impl Admin {
             scheduled: counts.scheduled,
             waiting: counts.waiting,
             dead: counts.dead,
-            paused: false,
-            totals: QueueTotals { done, failed, died, recovered, evicted, duplicates, data_losses },
+            paused: counts.paused,
+            totals: QueueTotals {
+                done,
+                failed,
+                died,
+                cancelled,
+                recovered,
+                evicted,
+                duplicates,
+                data_losses,
+            },
         })
     }
 
@@ -67,44 +82,39 @@ impl Admin {
         after: Option<&Cursor>,
         limit: usize,
     ) -> Result<JobPage, Error> {
-        check_key_part("queue name", queue)?;
-        let queue = self.store.queue(queue);
+        let queue = self.queue(queue)?;
         let (jobs, next) = queue.list(state, after.map(|cursor| &cursor.0), limit).await?;
         let jobs = jobs.into_iter().map(|job| JobInfo::new(job, queue.name())).collect();
         Ok(JobPage { jobs, next: next.map(Cursor) })
     }
 
-    /// Makes a dead or scheduled job due now. A dead one starts its retries afresh, keeps its errors, and
-    /// takes its unique key again, which fails while another job has it.
-    pub async fn retry(&self, id: &JobId) -> Result<(), Error> {
-        let repair = self.store.queue(id.queue()).retry(id.serial()).await?;
-        explain(repair, id, "only a dead or scheduled job can be retried")
+    /// Tells every worker to start no more jobs of a queue, within a second, until it is resumed.
+    /// Running jobs finish, and enqueues go on. The queue need not exist yet.
+    pub async fn pause(&self, queue: &str) -> Result<(), Error> {
+        self.queue(queue)?.set_paused(true).await
     }
 
-    /// Deletes a job in any state but running.
-    pub async fn delete(&self, id: &JobId) -> Result<(), Error> {
-        let repair = self.store.queue(id.queue()).delete(id.serial()).await?;
-        explain(repair, id, "wait for the run to end, or stop its worker")
+    /// Ends a [`pause`](Self::pause).
+    pub async fn resume(&self, queue: &str) -> Result<(), Error> {
+        self.queue(queue)?.set_paused(false).await
     }
-}
 
-fn explain(repair: Repair, id: &JobId, remedy: &str) -> Result<(), Error> {
-    let (kind, message) = match repair {
-        Repair::Done => return Ok(()),
-        Repair::NoSuchJob => (
-            ErrorKind::NotFound,
-            format!("there is no job {id}: it is done, was deleted, or is in another namespace"),
-        ),
-        Repair::WrongState(state) => (ErrorKind::WrongState, format!("job {id} is {state}: {remedy}")),
-        Repair::Duplicate(holder) => {
-            let holder = JobId::new(holder, id.queue().into());
-            (
+    /// Removes a queue with its totals, limits and pause, and gives how many jobs went with it.
+    /// It refuses one that has jobs in any state, unless `force` is set. A worker that serves it creates it again.
+    pub async fn remove_queue(&self, queue: &str, force: bool) -> Result<u64, Error> {
+        match self.queue(queue)?.remove(force).await? {
+            jobs if force || jobs == 0 => Ok(jobs),
+            jobs => Err(Error::new(
                 ErrorKind::WrongState,
-                format!("job {holder} has the unique key of job {id}: retry once the key is free"),
-            )
+                format_args!("queue {queue} still has jobs ({jobs}): let them finish, or force the removal"),
+            )),
         }
-    };
-    Err(Error::new(kind, message))
+    }
+
+    fn queue(&self, name: &str) -> Result<QueueStore, Error> {
+        check_key_part("queue name", name)?;
+        Ok(self.store.queue(name))
+    }
 }
 
 impl fmt::Debug for Admin {

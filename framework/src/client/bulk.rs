@@ -54,7 +54,7 @@ pub(super) async fn enqueue_many<T>(
             feeds.push(Feed::new(client.batcher(job.queue_name())));
             feeds.len() - 1
         });
-        feeds[place].push(job, &mut tally).await;
+        feeds[place].push(client, job, &mut tally).await;
     }
     for feed in &mut feeds {
         feed.send(&mut tally).await;
@@ -96,7 +96,7 @@ impl Feed {
         Self { batcher, jobs: Vec::new(), indexes: Vec::new(), load: Load::default(), in_flight: None }
     }
 
-    async fn push<T>(&mut self, job: Job<T>, tally: &mut Tally<T>) {
+    async fn push<T>(&mut self, client: &Client, job: Job<T>, tally: &mut Tally<T>) {
         let id = JobId::new(Serial::next(), self.batcher.queue_name().clone());
         let sealed = [job.seal(id.serial())];
         while !self.load.try_add(&sealed) {
@@ -104,7 +104,7 @@ impl Feed {
         }
         self.jobs.extend(sealed);
         self.indexes.push(tally.results.len());
-        tally.results.push(Ok(JobHandle::new(id)));
+        tally.results.push(Ok(JobHandle::new(client.admin(), id)));
     }
 
     async fn send<T>(&mut self, tally: &mut Tally<T>) {

@@ -1,19 +1,20 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use crate::JobId;
 use crate::store::Duplicates;
+use crate::{Admin, CancelOutcome, Error, JobId};
 
 /// A job that has been enqueued. `T` is what its handler returns. Dropping it does nothing to the job.
 pub struct JobHandle<T = ()> {
+    admin: Admin,
     id: JobId,
     is_duplicate: bool,
     output: PhantomData<fn() -> T>,
 }
 
 impl<T> JobHandle<T> {
-    pub(super) fn new(id: JobId) -> Self {
-        Self { id, is_duplicate: false, output: PhantomData }
+    pub(super) fn new(admin: Admin, id: JobId) -> Self {
+        Self { admin, id, is_duplicate: false, output: PhantomData }
     }
 
     /// Points the handle at the job that was there first, if there was one.
@@ -28,6 +29,11 @@ impl<T> JobHandle<T> {
         self.is_duplicate
     }
 
+    /// Cancels the job, in whatever state it is, and says whether that came in time.
+    pub async fn cancel(&self) -> Result<CancelOutcome, Error> {
+        self.admin.cancel(&self.id).await
+    }
+
     /// The job's id.
     pub fn id(&self) -> &JobId {
         &self.id
@@ -36,7 +42,7 @@ impl<T> JobHandle<T> {
 
 impl<T> Clone for JobHandle<T> {
     fn clone(&self) -> Self {
-        Self { id: self.id.clone(), ..*self }
+        Self { admin: self.admin.clone(), id: self.id.clone(), ..*self }
     }
 }
 

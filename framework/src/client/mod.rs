@@ -17,9 +17,10 @@ use parking_lot::RwLock;
 
 use self::batcher::Batcher;
 use crate::admin::Admin;
-use crate::job::Serial;
+use crate::job::{Serial, stored_key};
 use crate::lock::Locker;
 use crate::store::Store;
+use crate::{CancelOutcome, JobType};
 use crate::{Error, Job, JobId, Lock, LockOwner};
 
 /// A connection to Redis that enqueues jobs. Clones share it, and are cheap.
@@ -65,7 +66,7 @@ impl Client {
         let batcher = self.batcher(job.queue_name());
         let id = JobId::new(Serial::next(), batcher.queue_name().clone());
         let duplicates = batcher.submit(vec![job.seal(id.serial())]).await?;
-        let mut handle = JobHandle::new(id);
+        let mut handle = JobHandle::new(self.admin(), id);
         handle.resolve(&duplicates);
         Ok(handle)
     }
@@ -79,6 +80,16 @@ impl Client {
         jobs: impl IntoIterator<Item = Job<T>>,
     ) -> Result<Vec<JobHandle<T>>, EnqueueManyError<T>> {
         bulk::enqueue_many(self, jobs.into_iter()).await
+    }
+
+    /// Cancels the job of type `J` that has this unique key, from its `unique` option or from [`Job::key`].
+    /// It looks in the queue of `J`.
+    pub async fn cancel_key<J: JobType>(&self, key: &str) -> Result<CancelOutcome, Error> {
+        let queue = self.0.store.queue(J::QUEUE);
+        match queue.unique_holder(&stored_key(J::LIMITS.scope.unwrap_or(J::NAME), key)).await? {
+            Some(holder) => self.admin().cancel(&JobId::new(holder, queue.name().clone())).await,
+            None => Ok(CancelOutcome::TooLate),
+        }
     }
 
     /// Tells whether [`enqueue`](Self::enqueue) would find a job invalid, without asking Redis.

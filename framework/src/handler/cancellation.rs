@@ -9,6 +9,7 @@ pub(crate) enum CancelReason {
     /// Another worker may have the job by now.
     Lost,
     LockLost,
+    Requested,
     Shutdown,
 }
 

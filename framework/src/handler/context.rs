@@ -67,7 +67,8 @@ impl JobContext {
         self.0.fence.get().copied()
     }
 
-    /// Whether this run should stop: it timed out, the worker lost the job or its lock, or the shutdown grace is over.
+    /// Whether this run should stop: the job was cancelled or timed out, the worker lost it or its lock,
+    /// or the shutdown grace is over.
     ///
     /// What a cancelled run returns is ignored. A blocking handler cannot be stopped from outside, so it
     /// should ask now and then.
@@ -112,6 +113,10 @@ impl JobContext {
 
     pub(crate) fn end(&self) {
         self.0.ended.store(true, Release);
+    }
+
+    pub(crate) fn has_begun(&self) -> bool {
+        self.0.deadline.get().is_some()
     }
 
     pub(crate) fn has_ended(&self) -> bool {

@@ -6,8 +6,9 @@ use serde_json::value::RawValue;
 
 use super::Registration;
 use crate::Job;
+use crate::Limit;
 use crate::error::{Error, quoted};
-use crate::job::Keys;
+use crate::job::{Gate, Keys};
 
 /// A `#[job]` function that is linked into this program.
 pub struct Handler(pub(crate) Registration);
@@ -64,7 +65,26 @@ impl Handler {
         self.0.policy.backoff
     }
 
-    /// Its `singleton`, `concurrency` and `unique` options, in words. Empty if it has none.
+    /// What its limits are scoped to: its `scope`, or else its name.
+    pub fn scope(&self) -> &'static str {
+        self.0.limits.scope.unwrap_or(self.name())
+    }
+
+    /// Whether it is a singleton.
+    pub fn is_singleton(&self) -> bool {
+        self.0.limits.is_singleton()
+    }
+
+    /// Its `concurrency`, and its `rate`, where it has them.
+    pub fn declared_limits(&self) -> Vec<Limit> {
+        let concurrency = self.0.limits.gate.and_then(|gate| match gate {
+            Gate::Concurrency(limit) => Some(Limit::Concurrency(limit)),
+            Gate::Singleton { .. } => None,
+        });
+        concurrency.into_iter().chain(self.0.limits.rate.map(Limit::from_rate)).collect()
+    }
+
+    /// Its priority, gate, rate and uniqueness, in words. Empty if it has none.
     pub fn limits(&self) -> impl fmt::Display + use<> {
         self.0.limits
     }

@@ -8,7 +8,7 @@ use std::io::Write;
 use std::ops::Range;
 use std::time::Duration;
 
-use super::{JobFailure, Serial};
+use super::{JobFailure, Priority, Serial};
 
 #[derive(Debug)]
 pub(crate) struct Envelope {
@@ -90,6 +90,14 @@ impl Envelope {
 
     pub(crate) fn unique_key(&self) -> Option<&str> {
         self.values("unique").next()
+    }
+
+    pub(crate) fn rate(&self) -> Option<&str> {
+        self.values("rate").next()
+    }
+
+    pub(crate) fn priority(&self) -> Option<Priority> {
+        Some(Priority::parse(self.values("priority").next()?).unwrap_or_default())
     }
 
     /// The `key` of a raw entry, which becomes a unique key once a worker knows the handler's scope.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::time::{self, MAX_TIME_MS};
-use super::{EntryId, EnvelopeWriter, Failure, FailureKind, Serial, check_job_name};
+use super::{EntryId, EnvelopeWriter, Failure, FailureKind, Priority, Serial, check_job_name};
 use crate::error::quoted;
 
 /// As seconds this is the year 5138, and as milliseconds 1973, so no real due time is ambiguous.
@@ -66,6 +66,10 @@ impl ForeignEntry {
         check_job_name(name).map_err(|error| error.to_string())?;
         let args = fields.remove("args").unwrap_or("{}");
         let due_ms = fields.remove("run_at").map(parse_due).transpose()?;
+        let priority = |text| {
+            Priority::parse(text).ok_or(format!("`priority` is {}: use high, normal or low", quoted(text)))
+        };
+        let priority = fields.remove("priority").map(priority).transpose()?;
         let mut line = |name| fields.remove(name).map(|value: &str| value.escape_default());
         let (encoding, needs) = (line("enc"), line("needs"));
         if encoding.is_none() {
@@ -77,6 +81,7 @@ impl ForeignEntry {
         let envelope = EnvelopeWriter::new(self.serial(), name, args.len())
             .field("enc", encoding)
             .field("needs", needs)
+            .field("priority", priority)
             .field("key", key)
             .field("headers", headers)
             .payload(args.as_bytes());

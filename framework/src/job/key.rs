@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -62,12 +63,24 @@ pub fn digest_key(args: &impl Serialize) -> serde_json::Result<String> {
 }
 
 /// A key as Redis holds it, free of the tabs and line breaks that the scripts put around it.
-pub(super) fn stored_key(scope: &str, key: &str) -> String {
-    format!(
-        "{}:{}",
-        escaped(scope, |c| c == ':' || c.is_control()),
-        escaped(&shortened(key.into()), char::is_control)
-    )
+pub(crate) fn stored_key(scope: &str, key: &str) -> String {
+    format!("{}:{}", stored_scope(scope), escaped(&shortened(key.into()), char::is_control))
+}
+
+fn stored_scope(scope: &str) -> String {
+    escaped(scope, |c| c == ':' || c.is_control())
+}
+
+/// `KIND:SCOPE:KEY` for the line of one key, or `KIND:SCOPE` for all of a scope's.
+pub(crate) fn line_name(kind: &str, scope: &str, key: Option<&str>) -> String {
+    format!("{kind}:{}", key.map_or_else(|| stored_scope(scope), |key| stored_key(scope, key)))
+}
+
+/// The scope and key in a [`line_name`].
+pub(crate) fn parse_line_name(name: &str) -> Option<(String, Option<String>)> {
+    let mut parts =
+        name.splitn(3, ':').skip(1).map(|part| percent_decode_str(part).decode_utf8_lossy().into());
+    Some((parts.next()?, parts.next()))
 }
 
 fn escaped(text: &str, is_special: impl Fn(char) -> bool) -> String {
@@ -130,14 +143,18 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+           #![proptest_config(crate::seeded())]
 
-        #[test]
-        fn a_stored_key_is_short_plain_and_its_own(scope in "[a:\t]{0,3}", key in "[é%\n\ta:]{0,300}") {
-            let stored = stored_key(&scope, &key);
-            prop_assert!(stored.len() <= 10 + 3 * MAX_KEY_BYTES && !stored.contains(char::is_control));
-            prop_assert_ne!(&stored, &stored_key(&scope, &format!("{key}x")));
-            prop_assert_ne!(stored_key(&format!("{scope}:"), &key), stored_key(&scope, &format!(":{key}")));
-        }
+           #[test]
+           fn a_stored_key_is_short_plain_and_its_own(scope in "[a:\t]{0,3}", key in "[é%\n\ta:]{0,300}") {
+               let stored = stored_key(&scope, &key);
+               prop_assert!(stored.len() <= 10 + 3 * MAX_KEY_BYTES && !stored.contains(char::is_control));
+               if key.len() <= MAX_KEY_BYTES {
+    let name = line_name("rate", &scope, Some(&key));
+    prop_assert_eq!(parse_line_name(&name), Some((scope.clone(), Some(key.clone()))));
     }
+               prop_assert_ne!(&stored, &stored_key(&scope, &format!("{key}x")));
+               prop_assert_ne!(stored_key(&format!("{scope}:"), &key), stored_key(&scope, &format!(":{key}")));
+           }
+       }
 }

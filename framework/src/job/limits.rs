@@ -1,4 +1,4 @@
-//! The options that limit how many jobs run, or exist, at a time.
+//! The options that decide when a job may run, and whether it may exist.
 
 use std::fmt;
 use std::time::Duration;
@@ -6,9 +6,9 @@ use std::time::Duration;
 use humantime::format_duration;
 use serde::{Deserialize, Serialize};
 
-use super::EnvelopeWriter;
-use super::key::stored_key;
+use super::key::{line_name, stored_key};
 use super::time::MAX_SPAN;
+use super::{EnvelopeWriter, Priority};
 
 /// What `#[job]` was told, without the templates.
 #[derive(Debug, Clone, Copy)]
@@ -19,6 +19,26 @@ pub struct Limits {
     pub gate: Option<Gate>,
     /// `unique`.
     pub unique: Option<Hold>,
+    /// `rate`.
+    pub rate: Option<Rate>,
+    /// `priority`.
+    pub priority: Option<Priority>,
+}
+
+/// How many jobs of one key may start in any period.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Rate {
+    /// The number of starts.
+    pub limit: u32,
+    /// The period.
+    pub per_ms: u64,
+}
+
+/// As the scripts read it.
+impl fmt::Display for Rate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.limit, self.per_ms)
+    }
 }
 
 /// How many jobs of one key may be ready or running.
@@ -53,13 +73,15 @@ pub struct Keys {
     pub gate: Option<String>,
     /// The unique key.
     pub unique: Option<String>,
+    /// The rate's key.
+    pub rate: Option<String>,
 }
 
 impl Limits {
-    pub(crate) const NONE: Self = Self { scope: None, gate: None, unique: None };
+    pub(crate) const NONE: Self = Self { scope: None, gate: None, unique: None, rate: None, priority: None };
 
     pub(crate) fn is_none(self) -> bool {
-        self.scope.is_none() && self.gate.is_none() && self.unique.is_none()
+        matches!(self, Self { scope: None, gate: None, unique: None, rate: None, priority: None })
     }
 
     pub(crate) fn is_singleton(self) -> bool {
@@ -84,8 +106,12 @@ impl fmt::Display for Limits {
             Hold::WindowMs(ms) => format!("unique for {}", span(ms)),
             Hold::DebounceMs(ms) => format!("debounced by {}", span(ms)),
         });
+        let rate = self.rate.map(|rate| format!("{} per {}", rate.limit, span(rate.per_ms)));
+        let priority = self.priority.map(|priority| format!("{priority} priority"));
         let scope = self.scope.map(|scope| format!("scope {scope}"));
-        f.write_str(&[gate, unique, scope].into_iter().flatten().collect::<Vec<_>>().join(", "))
+        f.write_str(
+            &[priority, gate, rate, unique, scope].into_iter().flatten().collect::<Vec<_>>().join(", "),
+        )
     }
 }
 
@@ -95,13 +121,15 @@ pub(crate) struct Applied {
     scope: String,
     gate: Option<Gate>,
     unique: Hold,
+    rate: Option<Rate>,
+    pub(super) priority: Option<Priority>,
     pub(super) keys: Keys,
 }
 
 impl Applied {
     pub(crate) fn new(name: &str, limits: Limits, keys: Keys) -> Self {
         let (scope, unique) = (limits.scope.unwrap_or(name).into(), limits.unique.unwrap_or(Hold::UntilEnd));
-        Self { scope, gate: limits.gate, unique, keys }
+        Self { scope, gate: limits.gate, unique, rate: limits.rate, priority: limits.priority, keys }
     }
 
     /// The macro refuses these, but a serialized job can be edited.
@@ -111,24 +139,34 @@ impl Applied {
             (_, Hold::WindowMs(ms) | Hold::DebounceMs(ms)) if Duration::from_millis(ms) > MAX_SPAN => {
                 Some("its window or debounce must be at most 100 years")
             }
+            _ if self
+                .rate
+                .is_some_and(|rate| rate.limit == 0 || Duration::from_millis(rate.per_ms) > MAX_SPAN) =>
+            {
+                Some("its rate must be at least 1, in at most 100 years")
+            }
             _ => None,
         }
     }
 
-    /// Adds the lines that `store/lua/lib/gates.lua` and `uniques.lua` go by.
+    /// Adds the lines that the helpers in `store/lua/lib` go by.
     pub(crate) fn write(&self, mut writer: EnvelopeWriter) -> EnvelopeWriter {
         if let Some((gate, key)) = self.gate.zip(self.keys.gate.as_deref()) {
             let (gate, limit, ordered) = match gate {
                 Gate::Singleton { ordered } => (stored_key("singleton", key), 1, ordered),
-                Gate::Concurrency(limit) => {
-                    (format!("concurrency:{}", stored_key(&self.scope, key)), limit, false)
-                }
+                Gate::Concurrency(limit) => (line_name("concurrency", &self.scope, Some(key)), limit, false),
             };
             writer = writer
                 .field("gate", Some(gate))
                 .field("limit", Some(limit))
                 .field("ordered", ordered.then_some(1));
         }
+        if let Some((rate, key)) = self.rate.zip(self.keys.rate.as_deref()) {
+            writer = writer
+                .field("rate", Some(line_name("rate", &self.scope, Some(key))))
+                .field("allowance", Some(rate));
+        }
+        writer = writer.field("priority", self.priority);
         let Some(key) = &self.keys.unique else { return writer };
         writer = writer.field("unique", Some(stored_key(&self.scope, key)));
         match self.unique {

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::time::{self, MAX_SPAN, MAX_TIME_MS, ceil_ms};
-use super::{Applied, EnvelopeWriter, Keys, Limits, Serial, check_job_name, check_key_part};
+use super::{Applied, EnvelopeWriter, Keys, Limits, Priority, Serial, check_job_name, check_key_part};
 use crate::error::{Error, quoted};
 
 /// A job that has not been enqueued yet. `T` is what its handler returns.
@@ -116,10 +116,19 @@ impl<T> Job<T> {
     /// Makes it unique by `key`, in place of any key from its `unique` option: until it ends, an enqueue
     /// with the same key, handler and queue makes no job.
     pub fn key(mut self, key: impl Into<String>) -> Self {
-        let Fields { name, limits, .. } = &mut self.fields;
-        limits.get_or_insert_with(|| Applied::new(name, Limits::NONE, Keys::default()).into()).keys.unique =
-            Some(key.into());
+        self.limits().keys.unique = Some(key.into());
         self
+    }
+
+    /// Overrides its priority within its queue.
+    pub fn priority(mut self, priority: Priority) -> Self {
+        self.limits().priority = Some(priority);
+        self
+    }
+
+    fn limits(&mut self) -> &mut Applied {
+        let Fields { name, limits, .. } = &mut self.fields;
+        limits.get_or_insert_with(|| Applied::new(name, Limits::NONE, Keys::default()).into())
     }
 
     /// Forgets the type of the output, so that different jobs can share a list.

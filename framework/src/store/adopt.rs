@@ -5,13 +5,17 @@ use super::{Consumer, Delivery, QueueStore, scripts};
 use crate::Error;
 use crate::job::{Adoption, EntryId, Failure, Serial, digest_of_fields};
 
+const BATCH_JOBS: usize = 128;
+const BATCH_BYTES: usize = 2 * 1024 * 1024;
+
 /// An entry as it was read, and the job that it becomes.
 pub(crate) type Replacement<'a> = (&'a Delivery, Adoption);
 
 impl QueueStore {
     /// Replaces each entry that is still as it was read.
     pub(crate) async fn adopt(&self, replacements: &[Replacement<'_>]) -> Result<(), Error> {
-        for batch in replacements.chunks(128) {
+        let largest = replacements.iter().map(|(delivery, _)| delivery.size()).max().unwrap_or(0);
+        for batch in replacements.chunks((BATCH_BYTES / largest.max(1)).clamp(1, BATCH_JOBS)) {
             let mut call = self.call(&scripts::ADOPT);
             for (delivery, Adoption { envelope, due_ms, malformed }) in batch {
                 let digest = match delivery {

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use redis::Value;
 
-use super::QueueStore;
-use super::fault::odd_reply;
+use super::fault::{Fault, decode, odd_reply};
 use super::keys::{GROUP, Lane};
+use super::{QueueStore, scripts};
 use crate::Error;
 use crate::job::{EntryId, Envelope, ForeignEntry, Serial};
 
@@ -77,6 +77,9 @@ impl Delivery {
     }
 }
 
+/// The last entry of each stream that `lua/fetch.lua` reads.
+pub(crate) struct Ends(Vec<String>);
+
 /// Reads on a connection of its own, because a blocked read holds up whatever is behind it.
 pub(crate) struct Reader {
     queue: QueueStore,
@@ -110,10 +113,38 @@ impl Reader {
         for arg in lanes.iter().map(|&lane| keys.stream(lane)).chain(lanes.iter().map(|_| ">")) {
             command.arg(arg);
         }
-        let reply = self.queue.opening(|| store.link.send(&command)).await;
-        self.queue
-            .deliveries(reply.map_err(|fault| fault.into_error(store.address(), false))?)
-            .ok_or_else(odd_reply)
+        let reply = self.send_once(|| store.link.send(&command)).await?;
+        self.queue.deliveries(reply).ok_or_else(odd_reply)
+    }
+
+    /// Like [`read`](Self::read), and takes `count` entries in all, highest priority first. If there were
+    /// fewer, it also gives where the streams ended.
+    pub(crate) async fn read_by_priority(
+        &self,
+        count: usize,
+    ) -> Result<(Vec<Delivery>, Option<Ends>), Error> {
+        let mut call = self.queue.call(&scripts::FETCH);
+        call.arg(&*self.consumer.name).arg(count);
+        let (found, ends): (Value, Option<_>) =
+            decode(self.send_once(|| call.send(&self.queue.store.link)).await?)?;
+        Ok((self.queue.deliveries(found).ok_or_else(odd_reply)?, ends.map(Ends)))
+    }
+
+    /// Blocks for a while, and tells whether an entry has come after `ends`. It takes none.
+    pub(crate) async fn has_more(&self, ends: &Ends) -> Result<bool, Error> {
+        let mut command = redis::cmd("XREAD");
+        command.arg("COUNT").arg(1).arg("BLOCK").arg(Self::BLOCK.as_millis() as u64).arg("STREAMS");
+        command
+            .arg(&[Lane::Front, Lane::High, Lane::Ready, Lane::Low].map(|lane| self.queue.keys.stream(lane)))
+            .arg(&ends.0);
+        Ok(self.send_once(|| self.queue.store.link.send(&command)).await? != Value::Nil)
+    }
+
+    async fn send_once<F>(&self, send: impl Fn() -> F) -> Result<Value, Error>
+    where
+        F: Future<Output = Result<Value, Fault>>,
+    {
+        self.queue.opening(send).await.map_err(|fault| fault.into_error(self.queue.store.address(), false))
     }
 }
 

@@ -28,17 +28,13 @@ impl QueueStore {
     /// Adds all of `jobs` or none. Gives, for each that was a duplicate, the job that was there first.
     pub(crate) async fn enqueue(&self, sender: &mut Sender, jobs: &[NewJob]) -> Result<Duplicates, Error> {
         sender.calls += 1;
-        let plain = jobs.iter().filter(|job| job.due.is_none());
         let mut call = self.call(&scripts::ENQUEUE);
-        call.arg(sender.id).arg(sender.calls).arg(plain.clone().count());
-        for job in plain {
-            call.arg(&job.envelope);
-        }
+        call.arg(sender.id).arg(sender.calls);
         for job in jobs {
             match job.due {
                 Some(Due::DelayMs(ms)) => call.arg("in").arg(ms).arg(&job.envelope),
                 Some(Due::AtMs(ms)) => call.arg("at").arg(ms).arg(&job.envelope),
-                None => continue,
+                None => call.arg(&job.envelope),
             };
         }
         let reply: Vec<u8> = self.run_as(Effect::Requested, &call).await?;

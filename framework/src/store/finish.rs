@@ -13,6 +13,7 @@ pub(crate) enum Step {
     Retry(Duration, Failure),
     Bury(Failure),
     Snooze(Duration),
+    Cancel,
     /// Keep the gate, and try for the singleton's lock again after this long.
     AwaitLock(Duration),
     /// Wait for a worker that can run it, and go dead after a day.
@@ -83,6 +84,7 @@ impl QueueStore {
                 Step::Retry(wait, failure) => ("retry", *wait, Some(failure)),
                 Step::Bury(failure) => ("bury", Duration::ZERO, Some(failure)),
                 Step::Snooze(wait) => ("snooze", *wait, None),
+                Step::Cancel => ("cancel", Duration::ZERO, None),
                 Step::AwaitLock(wait) => ("await_lock", *wait, None),
                 Step::Defer(failure) => ("defer", Duration::ZERO, Some(failure)),
                 Step::Leave(failure) => ("leave", Duration::ZERO, Some(failure)),

@@ -1,12 +1,10 @@
-//! Looking at jobs, and repairing them by hand.
+//! Looking at jobs.
 
 use redis::Value;
 
 use super::delivery::envelope_in;
 use super::fault::{decode, odd_reply};
-use super::link::Effect;
-use super::scripts::{self, Call};
-use super::{Consumer, QueueStore};
+use super::{Consumer, QueueStore, scripts};
 use crate::Error;
 use crate::job::{EntryId, Envelope, ForeignEntry, JobState, Serial};
 
@@ -16,6 +14,7 @@ pub(crate) struct Counts<const TOTALS: usize> {
     pub(crate) scheduled: u64,
     pub(crate) waiting: u64,
     pub(crate) dead: u64,
+    pub(crate) paused: bool,
     pub(crate) totals: [u64; TOTALS],
 }
 
@@ -26,25 +25,25 @@ pub(crate) struct StoredJob {
     /// When a scheduled job is due, or when a dead one died.
     pub(crate) time_ms: Option<u64>,
     pub(crate) worker: Option<String>,
-    foreign: Option<ForeignEntry>,
+    pub(super) foreign: Option<ForeignEntry>,
 }
 
 /// Where a listing stopped.
 pub(crate) type Position = (String, String);
 
-pub(crate) enum Repair {
-    Done,
-    NoSuchJob,
-    WrongState(JobState),
-    /// This other job has its unique key.
-    Duplicate(Serial),
-}
-
 impl QueueStore {
     pub(crate) async fn counts<const N: usize>(&self, totals: [&str; N]) -> Result<Counts<N>, Error> {
-        let (ready, running, scheduled, waiting, dead, values): (_, _, _, _, _, [Option<u64>; N]) =
+        let (ready, running, scheduled, waiting, dead, paused, values): (_, _, _, _, _, _, [Option<u64>; N]) =
             self.run(self.call(&scripts::STATS).arg(&totals[..])).await?;
-        Ok(Counts { ready, running, scheduled, waiting, dead, totals: values.map(Option::unwrap_or_default) })
+        Ok(Counts {
+            ready,
+            running,
+            scheduled,
+            waiting,
+            dead,
+            paused,
+            totals: values.map(Option::unwrap_or_default),
+        })
     }
 
     pub(crate) async fn show(&self, serial: Serial) -> Result<Option<StoredJob>, Error> {
@@ -63,40 +62,6 @@ impl QueueStore {
         call.arg(state.as_str()).arg(limit.clamp(1, 500)).arg(after.cloned().unwrap_or_default());
         let (views, next) = self.run(&call).await?;
         Ok((stored_jobs(views)?, next))
-    }
-
-    pub(crate) async fn retry(&self, serial: Serial) -> Result<Repair, Error> {
-        if let Some(job) = self.unadopted(serial).await? {
-            return Ok(Repair::WrongState(job.state));
-        }
-        self.repair(self.call(&scripts::RETRY).arg(Serial::next()).arg(serial)).await
-    }
-
-    pub(crate) async fn delete(&self, serial: Serial) -> Result<Repair, Error> {
-        let mut call = self.call(&scripts::DELETE);
-        call.arg(Serial::next()).arg(serial);
-        if let Some(entry) = self.unadopted(serial).await?.and_then(|job| job.foreign) {
-            call.arg(entry.id).arg(entry.digest().to_string());
-        }
-        self.repair(&call).await
-    }
-
-    async fn unadopted(&self, serial: Serial) -> Result<Option<StoredJob>, Error> {
-        if serial.foreign_entry().is_none() {
-            return Ok(None);
-        }
-        Ok(self.show(serial).await?.filter(|job| job.foreign.is_some()))
-    }
-
-    async fn repair(&self, call: &Call) -> Result<Repair, Error> {
-        Ok(match self.run_as::<String>(Effect::Requested, call).await?.as_str() {
-            "ok" => Repair::Done,
-            "missing" => Repair::NoSuchJob,
-            other => match Serial::parse(other.as_bytes()) {
-                Some(holder) => Repair::Duplicate(holder),
-                None => Repair::WrongState(other.parse()?),
-            },
-        })
     }
 }
 

@@ -8,26 +8,30 @@ pub(super) const GROUP: &str = "workers";
 pub(crate) enum Lane {
     /// Jobs that have had their turn once: recovered, handed back or adopted.
     Front,
+    High,
     Ready,
+    Low,
     /// Jobs that were running when two workers died.
     Suspect,
 }
 
 impl Lane {
-    pub(crate) const ALL: [Self; 3] = [Self::Front, Self::Ready, Self::Suspect];
+    pub(crate) const ALL: [Self; 5] = [Self::Front, Self::High, Self::Ready, Self::Low, Self::Suspect];
 
     /// As the scripts spell it.
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Front => "front",
+            Self::High => "high",
             Self::Ready => "ready",
+            Self::Low => "low",
             Self::Suspect => "suspect",
         }
     }
 }
 
 /// In the order in which `lua/lib/queue.lua` reads them. The streams come last, in the order of [`Lane`].
-const QUEUE_KEYS: [&str; 13] = [
+const QUEUE_KEYS: [&str; 19] = [
     "meta",
     "jobs",
     "due",
@@ -38,8 +42,14 @@ const QUEUE_KEYS: [&str; 13] = [
     "waiting",
     "uniques",
     "uniques:due",
+    "rates",
+    "rates:starts",
+    "overrides",
+    "waiting:due",
     "ready:front",
+    "ready:high",
     "ready",
+    "ready:low",
     "ready:suspect",
 ];
 
@@ -52,6 +62,10 @@ impl QueueKeys {
 
     pub(super) fn all(&self) -> &[String] {
         &self.0
+    }
+
+    pub(super) fn named(&self, suffix: &str) -> &str {
+        &self.0[QUEUE_KEYS.iter().position(|&known| known == suffix).expect("a key of every queue")]
     }
 
     pub(super) fn stream(&self, lane: Lane) -> &str {

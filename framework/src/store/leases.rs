@@ -1,5 +1,7 @@
 //! Keeping, giving up and recovering the ownership of jobs.
 
+use std::collections::BTreeSet;
+
 use super::{Claim, Consumer, Lane, QueueStore, scripts};
 use crate::Error;
 
@@ -10,20 +12,34 @@ pub(crate) struct Recovered {
     pub(crate) dead: u64,
 }
 
+/// The runs that a heartbeat found should stop.
+#[derive(Default)]
+pub(crate) struct Unwanted {
+    pub(crate) lost: BTreeSet<Claim>,
+    pub(crate) cancelled: BTreeSet<Claim>,
+}
+
 impl QueueStore {
-    /// Renews the leases. Gives the claims that no longer hold.
-    pub(crate) async fn heartbeat(&self, consumer: &Consumer, claims: &[Claim]) -> Result<Vec<Claim>, Error> {
-        let mut lost = Vec::new();
+    /// Renews the leases.
+    pub(crate) async fn heartbeat(&self, consumer: &Consumer, claims: &[Claim]) -> Result<Unwanted, Error> {
+        let mut unwanted = Unwanted::default();
         for batch in claims.chunks(256) {
             let mut call = self.call(&scripts::HEARTBEAT);
             call.arg(&*consumer.name);
             for claim in batch {
                 call.arg(claim.lane).arg(claim.entry).arg(claim.serial);
             }
-            let places: Vec<usize> = self.run(&call).await?;
-            lost.extend(places.into_iter().filter_map(|place| batch.get(place)));
+            let (lost, cancelled): (Vec<usize>, Vec<usize>) = self.run(&call).await?;
+            unwanted.lost.extend(lost.into_iter().filter_map(|place| batch.get(place)));
+            unwanted.cancelled.extend(cancelled.into_iter().filter_map(|place| batch.get(place)));
         }
-        Ok(lost)
+        Ok(unwanted)
+    }
+
+    /// Charges a job's rate. Gives `false` if it may not start, and has been taken from the consumer.
+    pub(crate) async fn start(&self, consumer: &Consumer, claim: Claim) -> Result<bool, Error> {
+        let Claim { lane, entry, serial } = claim;
+        self.run(self.call(&scripts::START).arg(&*consumer.name).arg(lane).arg(entry).arg(serial)).await
     }
 
     /// Returns everything that is pending for the consumer, except `kept`. No read may be in flight.

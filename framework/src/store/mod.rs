@@ -1,6 +1,7 @@
 //! Everything that talks to Redis. It offers verbs, each of which is one script or one read.
 
 mod adopt;
+mod control;
 mod delivery;
 mod endpoint;
 mod enqueue;
@@ -12,6 +13,7 @@ mod leases;
 mod link;
 mod locks;
 mod queue;
+mod repair;
 mod scripts;
 mod upkeep;
 mod wake;
@@ -20,16 +22,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use adopt::Replacement;
-pub(crate) use delivery::{Claim, Consumer, Delivery, Reader};
+pub(crate) use delivery::{Claim, Consumer, Delivery, Ends, Reader};
 pub(crate) use endpoint::Endpoint;
 pub(crate) use enqueue::{Duplicates, Sender};
 pub(crate) use finish::Step;
-pub(crate) use inspect::{Position, Repair, StoredJob};
+pub(crate) use inspect::{Position, StoredJob};
 pub(crate) use keys::Lane;
 pub use locks::LockMode;
 pub(crate) use locks::{Attempt, Fence, Holder, LockStore, Release};
 pub(crate) use queue::QueueStore;
+pub(crate) use repair::{Repair, Target};
 pub(crate) use upkeep::{Retention, Survey};
+pub(crate) use wake::Wake;
 
 use self::link::{Effect, Link};
 use crate::Error;
@@ -75,10 +79,14 @@ impl Store {
         reply.map(drop).map_err(|fault| fault.into_error(self.address(), false))
     }
 
+    /// Sends a command that is safe to repeat.
+    async fn query<T: redis::FromRedisValue>(&self, command: &redis::Cmd) -> Result<T, Error> {
+        fault::decode(self.link.persist(Effect::Repeatable, || self.link.send(command)).await?)
+    }
+
     pub(crate) async fn queue_names(&self) -> Result<Vec<String>, Error> {
-        let command = redis::cmd("SMEMBERS").arg(keys::catalog_queues(&self.namespace)).take();
-        let reply = self.link.persist(Effect::Repeatable, || self.link.send(&command));
-        let mut names: Vec<String> = fault::decode(reply.await?)?;
+        let mut names: Vec<String> =
+            self.query(redis::cmd("SMEMBERS").arg(keys::catalog_queues(&self.namespace))).await?;
         names.sort();
         Ok(names)
     }

@@ -33,7 +33,8 @@ impl QueueStore {
     }
 
     /// Counts that Redis has lost the life of this queue that began at `created_ms`.
-    pub(crate) async fn record_data_loss(&self, created_ms: u64) -> Result<(), Error> {
+    /// Gives `false` if it was removed on purpose.
+    pub(crate) async fn record_data_loss(&self, created_ms: u64) -> Result<bool, Error> {
         self.run(self.call(&scripts::OPEN).arg(created_ms)).await
     }
 

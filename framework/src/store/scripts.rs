@@ -15,7 +15,7 @@ pub(super) struct Script {
 /// `life` stands for all that a script needs to take or free a gate or a unique key.
 macro_rules! helpers {
     (life) => {
-        helpers!(["queue", "clock", "index", "envelope", "moves", "gates", "uniques", "receipts", "leases", "life"])
+        helpers!(["queue", "clock", "index", "envelope", "moves", "lines", "rates", "gates", "uniques", "receipts", "leases", "life"])
     };
     ([$($helper:literal),*]) => {
         concat!($(include_str!(concat!("lua/lib/", $helper, ".lua")),)*)
@@ -35,12 +35,12 @@ scripts! {
     ACK = "ack" with ["queue", "index"];
     ACK_HOLDERS = "ack_holders" with life;
     ADOPT = "adopt" with life;
-    DELETE = "delete" with life;
     EARLIER = "earlier" with ["queue", "clock", "index", "envelope", "moves"];
     ENQUEUE = "enqueue" with life;
     EVICT = "evict" with ["queue", "clock"];
+    FETCH = "fetch" with ["queue"];
     FORGET_DELETED = "forget_deleted" with life;
-    HAND_BACK = "hand_back" with ["queue", "clock", "index", "envelope", "moves"];
+    HAND_BACK = "hand_back" with life;
     HEARTBEAT = "heartbeat" with ["queue", "clock", "index", "envelope", "moves"];
     LIST = "list" with ["queue", "index", "view"];
     LOCK_ACQUIRE = "lock/acquire" with [];
@@ -48,12 +48,16 @@ scripts! {
     LOCK_RENEW = "lock/renew" with [];
     LOCK_SHOW = "lock/show" with [];
     OPEN = "open" with ["queue", "clock"];
+    OVERRIDE = "override" with life;
+    PAUSE = "pause" with ["queue"];
     PROMOTE = "promote" with life;
     RECOVER = "recover" with life;
     REGISTER = "register" with [];
-    RETRY = "retry" with life;
+    REMOVE = "remove" with ["queue"];
+    REPAIR = "repair" with life;
     SETTLE = "settle" with life;
     SHOW = "show" with ["queue", "index", "view"];
+    START = "start" with life;
     STATS = "stats" with ["queue", "index"];
     SURVEY = "survey" with ["queue", "clock", "index", "leases"];
     TIDY = "tidy" with ["queue", "clock", "index", "uniques"];

@@ -32,6 +32,10 @@ pub(crate) struct Survey {
     pub(crate) leases: Vec<(Lane, u64)>,
     pub(crate) suspects_wait: bool,
     pub(crate) must_evict: bool,
+    pub(crate) paused: bool,
+    pub(crate) has_priorities: bool,
+    /// Changes whenever an override does.
+    pub(crate) overrides_version: String,
 }
 
 impl FromRedisValue for Lane {
@@ -45,9 +49,29 @@ impl QueueStore {
     pub(crate) async fn survey(&self, caller: &Consumer, retention: Retention) -> Result<Survey, Error> {
         let mut call = self.call(&scripts::SURVEY);
         call.arg(retention.args()).arg(caller.lease.as_millis() as u64);
-        let (now_ms, created_ms, micros, leases, suspects_wait, must_evict) = self.run(&call).await?;
+        let (
+            now_ms,
+            created_ms,
+            micros,
+            leases,
+            suspects_wait,
+            must_evict,
+            paused,
+            has_priorities,
+            overrides_version,
+        ) = self.run(&call).await?;
         let next_due = Option::map(micros, Duration::from_micros);
-        Ok(Survey { now_ms, created_ms, next_due, leases, suspects_wait, must_evict })
+        Ok(Survey {
+            now_ms,
+            created_ms,
+            next_due,
+            leases,
+            suspects_wait,
+            must_evict,
+            paused,
+            has_priorities,
+            overrides_version,
+        })
     }
 
     /// Makes a batch of due jobs ready. Gives how long it is until the next one is due.
@@ -66,14 +90,8 @@ impl QueueStore {
         Ok(())
     }
 
-    /// Forgets the jobs whose entry was deleted by hand. Gives how many.
-    pub(crate) async fn forget_deleted(&self) -> Result<u64, Error> {
-        let (mut next, mut total) = (Some("0".to_owned()), 0);
-        while let Some(cursor) = next {
-            let (cursor, forgotten): (_, u64) =
-                self.run(self.call(&scripts::FORGET_DELETED).arg(cursor)).await?;
-            (next, total) = (cursor, total + forgotten);
-        }
-        Ok(total)
+    /// Forgets some of the jobs whose entry was deleted by hand. Gives where to go on, and how many.
+    pub(crate) async fn forget_deleted(&self, cursor: Option<&str>) -> Result<(Option<String>, u64), Error> {
+        self.run(self.call(&scripts::FORGET_DELETED).arg(cursor.unwrap_or("0"))).await
     }
 }

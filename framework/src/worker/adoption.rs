@@ -1,13 +1,13 @@
 //! Turns entries that are foreign, or lack their handler's limits, into jobs that can run.
 
-use super::Plan;
 use super::intake::{handler_for, missing_limits};
 use super::served::ServedQueue;
 use crate::job::{Adoption, EntryId, Envelope, Failure};
 use crate::store::{Delivery, Lane, Replacement};
 use crate::{Error, JobId};
 
-pub(super) async fn adopt(queue: &ServedQueue, mut deliveries: Vec<Delivery>) -> Result<(), Error> {
+/// Gives `false` if it left some as they were, because the override that they lacked has been cleared.
+pub(super) async fn adopt(queue: &ServedQueue, mut deliveries: Vec<Delivery>) -> Result<bool, Error> {
     let process = &queue.process;
     let is_ordered =
         |name: &str| process.plan.handlers.get(name).is_some_and(|found| found.0.limits.is_ordered());
@@ -21,7 +21,8 @@ pub(super) async fn adopt(queue: &ServedQueue, mut deliveries: Vec<Delivery>) ->
     }
     let replacements: Vec<_> =
         deliveries.iter().filter_map(|delivery| replacement(queue, delivery)).collect();
-    queue.store.adopt(&replacements).await
+    queue.store.adopt(&replacements).await?;
+    Ok(replacements.len() == deliveries.len())
 }
 
 fn handler_name(delivery: &Delivery) -> Option<&str> {
@@ -32,13 +33,10 @@ fn handler_name(delivery: &Delivery) -> Option<&str> {
 }
 
 fn replacement<'a>(queue: &ServedQueue, delivery: &'a Delivery) -> Option<Replacement<'a>> {
-    let plan = &queue.process.plan;
     let adoption = match delivery {
-        Delivery::Job(_, envelope) => Adoption {
-            envelope: with_limits(plan, envelope)?,
-            due_ms: envelope.first_due_ms(),
-            malformed: None,
-        },
+        Delivery::Job(_, envelope) => {
+            Adoption { envelope: with_limits(queue, envelope)?, due_ms: None, malformed: None }
+        }
         Delivery::Foreign(_, entry) => {
             let mut adoption = entry.adoption();
             if let Some(Failure { message, .. }) = &adoption.malformed {
@@ -46,7 +44,7 @@ fn replacement<'a>(queue: &ServedQueue, delivery: &'a Delivery) -> Option<Replac
                 tracing::error!(%id, error = message, "an entry that is not a job goes dead");
             }
             let envelope = Envelope::parse(adoption.envelope.clone()).ok();
-            if let Some(limited) = envelope.and_then(|envelope| with_limits(plan, &envelope)) {
+            if let Some(limited) = envelope.and_then(|envelope| with_limits(queue, &envelope)) {
                 adoption.envelope = limited;
             }
             adoption
@@ -56,7 +54,8 @@ fn replacement<'a>(queue: &ServedQueue, delivery: &'a Delivery) -> Option<Replac
 }
 
 /// `None` if it lacks none, or if this worker cannot tell, in which case it cannot run the job either.
-fn with_limits(plan: &Plan, envelope: &Envelope) -> Option<Vec<u8>> {
-    let limits = missing_limits(handler_for(plan, envelope).ok()?, envelope).ok()??;
+fn with_limits(queue: &ServedQueue, envelope: &Envelope) -> Option<Vec<u8>> {
+    let limits = missing_limits(handler_for(&queue.process.plan, envelope).ok()?, &queue.control(), envelope)
+        .ok()??;
     Some(limits.write(envelope.extend()).payload(envelope.payload()))
 }

@@ -1,19 +1,63 @@
 //! What a job with limits must get before its handler starts, and give back afterwards.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::executor::Run;
 use super::outcome::Outcome;
+use super::retrier::Retrier;
+use super::served::ServedQueue;
 use crate::handler::{CancelReason, Policy};
+use crate::store::Claim;
+
+/// Charges a job's rate, or applies an operator's limit, once the job has a slot. So a backlog cannot
+/// burst past its rate.
+pub(super) struct StartCheck {
+    pub(super) queue: Arc<ServedQueue>,
+    pub(super) claim: Claim,
+}
+
+impl StartCheck {
+    async fn passes(&self) -> bool {
+        let (queue, claim) = (self.queue.clone(), self.claim);
+        // On the worker's own thread, where the connection lives.
+        let answer = self.queue.process.services.spawn(async move {
+            let mut retrier = Retrier::new(&queue.process.outage, "check the limits of a job");
+            loop {
+                if let Some(may_start) =
+                    retrier.check(queue.store.start(&queue.process.consumer, claim).await).await
+                {
+                    return may_start;
+                }
+            }
+        });
+        answer.await.unwrap_or(false)
+    }
+}
 
 impl Run {
     pub(super) fn needs_clearance(&self) -> bool {
-        self.handler.0.limits.is_singleton()
+        self.start_check.is_some() || self.handler.0.limits.is_singleton()
+    }
+
+    pub(super) async fn attempt_when_cleared(&self, policy: &Policy) -> Outcome {
+        if self.handler.0.limits.is_singleton() {
+            self.attempt_under_lock(policy).await
+        } else {
+            self.attempt_if_allowed(policy).await
+        }
+    }
+
+    async fn attempt_if_allowed(&self, policy: &Policy) -> Outcome {
+        match &self.start_check {
+            Some(check) if !check.passes().await => Outcome::Interrupted,
+            _ => self.attempt(Instant::now(), policy).await,
+        }
     }
 
     /// The gate keeps out the queue's other jobs. The lock keeps out a frozen former owner, other queues and
-    /// application code.
-    pub(super) async fn attempt_when_cleared(&self, policy: &Policy) -> Outcome {
+    /// application code. It comes before the rate, so that a busy lock wastes none of that.
+    async fn attempt_under_lock(&self, policy: &Policy) -> Outcome {
         let name = match self.handler.keys(self.envelope.payload()) {
             // A lock needs a name, and `singleton = "{text}"` can come out empty.
             Ok(keys) => keys.gate.filter(|name| !name.is_empty()).unwrap_or_else(|| "\"\"".into()),
@@ -35,7 +79,7 @@ impl Run {
             }
         });
 
-        let outcome = self.attempt(Instant::now(), policy).await;
+        let outcome = self.attempt_if_allowed(policy).await;
         // Before the outcome, which admits the next job. If this fails, the lock expires by itself.
         _ = guard.release().await;
         outcome

@@ -9,6 +9,7 @@ use futures_util::future::{BoxFuture, poll_immediate};
 use humantime::format_duration;
 use tracing::{Instrument, Span};
 
+use super::clearance::StartCheck;
 use super::holdings::Ticket;
 use super::outcome::{Outcome, Verdict, judge};
 use crate::handler::{CancelReason, Entry, Policy, describe};
@@ -27,6 +28,8 @@ pub(super) struct Run {
     pub(super) envelope: Envelope,
     pub(super) context: JobContext,
     pub(super) max_error_size: usize,
+    /// Set if Redis has to agree before the handler starts.
+    pub(super) start_check: Option<Box<StartCheck>>,
 }
 
 impl Run {
@@ -58,6 +61,7 @@ impl Run {
             None => outcome,
             Some(CancelReason::Timeout) => timed_out(policy.timeout),
             Some(CancelReason::LockLost) => Outcome::NoLock,
+            Some(CancelReason::Requested) => Outcome::Cancelled,
             Some(CancelReason::Lost | CancelReason::Shutdown) => Outcome::Interrupted,
         }
     }
@@ -178,6 +182,7 @@ fn log(verdict: &Verdict) {
             tracing::error!(%kind, error = message, "job failed and is dead")
         }
         Step::Snooze(wait) => tracing::debug!(?wait, "job snoozed"),
+        Step::Cancel => tracing::debug!("job stopped for its cancellation"),
         Step::AwaitLock(_) => tracing::debug!("job waits for its lock"),
         // The finisher logs these, sparingly: a deploy can bring thousands.
         Step::Defer(_) | Step::Leave(_) => {}

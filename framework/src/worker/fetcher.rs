@@ -5,15 +5,16 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio::time::{sleep_until, timeout};
 
+use super::control::Control;
 use super::pace::Pace;
 use super::retrier::Retrier;
 use super::served::ServedQueue;
 use super::{adoption, intake};
 use crate::Error;
-use crate::store::{Delivery, Lane, Reader};
+use crate::store::{Delivery, Ends, Lane, Reader};
 
 const LARGEST_READ: usize = 512;
 /// Reading stops while this many outcomes wait for Redis.
@@ -50,10 +51,13 @@ enum Backlog {
 }
 
 struct Fetcher<'a> {
-    queue: &'a ServedQueue,
+    queue: &'a Arc<ServedQueue>,
     reader: Reader,
     pace: Pace,
     backlog: Backlog,
+    /// Set while a queue with priorities has been read to its end.
+    ends: Option<Ends>,
+    control: watch::Receiver<Arc<Control>>,
     /// Falls to one after a failed read, in case its reply was too large to arrive in time.
     read_limit: usize,
     /// When to hand back entries that are pending and not held, latest first.
@@ -61,12 +65,14 @@ struct Fetcher<'a> {
 }
 
 impl<'a> Fetcher<'a> {
-    fn new(queue: &'a ServedQueue) -> Self {
+    fn new(queue: &'a Arc<ServedQueue>) -> Self {
         Self {
             queue,
             reader: Reader::new(&queue.store, queue.process.consumer.clone()),
             pace: Pace::new(queue.slots.count(), Instant::now()),
             backlog: Backlog::None,
+            ends: None,
+            control: queue.control.subscribe(),
             read_limit: LARGEST_READ,
             hand_back_times: Vec::new(),
         }
@@ -84,16 +90,22 @@ impl<'a> Fetcher<'a> {
             // Twice, since the server may not have noticed that the connection is gone.
             let now = Instant::now();
             self.hand_back_times = vec![now + 2 * Reader::BLOCK, now];
-            self.read_limit = 1;
+            (self.read_limit, self.ends) = (1, None);
         }
         outcome
     }
 
     /// Waits until more jobs are wanted, and gives how many.
     async fn room(&mut self) -> Result<usize, Error> {
-        let ServedQueue { slots, holdings, .. } = self.queue;
+        let ServedQueue { slots, holdings, .. } = &**self.queue;
         loop {
             let now = Instant::now();
+            let paused = self.control.borrow_and_update().paused;
+            let unstarted = if paused { slots.take_unstarted() } else { Vec::new() };
+            if !unstarted.is_empty() {
+                holdings.release(unstarted);
+                self.hand_back_times.push(now);
+            }
             let stale_at = slots.surplus_since().map(|since| since + self.pace.patience());
             if stale_at.is_some_and(|stale_at| stale_at <= now) {
                 holdings.release(slots.take_surplus());
@@ -112,12 +124,13 @@ impl<'a> Fetcher<'a> {
             let prefetch = if self.backlog == Backlog::None { 0 } else { self.pace.prefetch() };
             let threshold = slots.count() + prefetch.div_ceil(2);
             let load = slots.load(threshold);
-            if load < threshold && holdings.len() - load < MOST_UNCONFIRMED {
+            if !paused && load < threshold && holdings.len() - load < MOST_UNCONFIRMED {
                 return Ok((slots.count() + prefetch - load).min(self.read_limit));
             }
             let alarm = stale_at.into_iter().chain(self.hand_back_times.last().copied()).min();
             tokio::select! {
                 () = slots.room.notified() => {}
+                _ = self.control.changed() => {}
                 () = sleep_until(alarm.unwrap_or(now).into()), if alarm.is_some() => {}
             }
         }
@@ -139,23 +152,18 @@ impl<'a> Fetcher<'a> {
     }
 
     async fn read_jobs(&mut self, count: usize) -> Result<(), Error> {
-        let front_only = self.backlog == Backlog::InFront;
-        let lanes: &[Lane] = if front_only { &[Lane::Front] } else { &[Lane::Front, Lane::Ready] };
         let suspects_wait = self.queue.suspects_wait.load(Relaxed);
         let (block, started) = (self.backlog == Backlog::None && !suspects_wait, Instant::now());
-        let deliveries = self.reader.read(lanes, count, block).await?;
+        let deliveries = if self.queue.has_priorities.load(Relaxed) {
+            self.read_by_priority(count, block).await?
+        } else {
+            self.read_in_order(count, block).await?
+        };
         if !block {
             self.pace.observe_round_trip(started.elapsed());
         }
         self.pace.observe_sizes(deliveries.len(), deliveries.iter().map(Delivery::size).sum());
         self.read_limit = (self.read_limit * 2).min(LARGEST_READ);
-
-        let from_front = deliveries.iter().take_while(|delivery| delivery.lane() == Lane::Front).count();
-        self.backlog = match (from_front, deliveries.len() - from_front) {
-            (front, _) if front == count => Backlog::InFront,
-            (_, ready) if ready == count || front_only => Backlog::InReady,
-            _ => Backlog::None,
-        };
         self.deliver(deliveries, None).await?;
         if suspects_wait && self.backlog == Backlog::None {
             _ = timeout(PAUSE_BESIDE_A_SUSPECT, self.queue.process.suspect_turn.acquire()).await;
@@ -163,16 +171,45 @@ impl<'a> Fetcher<'a> {
         Ok(())
     }
 
+    async fn read_in_order(&mut self, count: usize, block: bool) -> Result<Vec<Delivery>, Error> {
+        let front_only = self.backlog == Backlog::InFront;
+        let lanes: &[Lane] = if front_only { &[Lane::Front] } else { &[Lane::Front, Lane::Ready] };
+        let deliveries = self.reader.read(lanes, count, block).await?;
+        let from_front = deliveries.iter().take_while(|delivery| delivery.lane() == Lane::Front).count();
+        self.backlog = match (from_front, deliveries.len() - from_front) {
+            (front, _) if front == count => Backlog::InFront,
+            (_, ready) if ready == count || front_only => Backlog::InReady,
+            _ => Backlog::None,
+        };
+        Ok(deliveries)
+    }
+
+    async fn read_by_priority(&mut self, count: usize, block: bool) -> Result<Vec<Delivery>, Error> {
+        if let Some(ends) = self.ends.as_ref().filter(|_| block)
+            && !self.reader.has_more(ends).await?
+        {
+            return Ok(Vec::new());
+        }
+        let (deliveries, ends) = self.reader.read_by_priority(count).await?;
+        (self.backlog, self.ends) = (if ends.is_some() { Backlog::None } else { Backlog::InReady }, ends);
+        Ok(deliveries)
+    }
+
     async fn deliver(
-        &self,
+        &mut self,
         deliveries: Vec<Delivery>,
         turn: Option<OwnedSemaphorePermit>,
     ) -> Result<(), Error> {
-        // What arrives after the stop is left pending, and so handed back.
-        if self.queue.process.stop.asked.is_cancelled() {
-            return Ok(());
+        // What arrives after a stop or a pause is left pending, and so handed back.
+        let all_taken = if self.queue.process.stop.asked.is_cancelled() || self.control.borrow().paused {
+            deliveries.is_empty()
+        } else {
+            let unadopted = intake::take_in(self.queue, deliveries, turn);
+            unadopted.is_empty() || adoption::adopt(self.queue, unadopted).await?
+        };
+        if !all_taken {
+            self.hand_back_times.push(Instant::now());
         }
-        let unadopted = intake::take_in(self.queue, deliveries, turn);
-        if unadopted.is_empty() { Ok(()) } else { adoption::adopt(self.queue, unadopted).await }
+        Ok(())
     }
 }

@@ -1,5 +1,7 @@
-//! Renews the leases of the jobs that the worker holds, and cancels the runs of those that it has lost.
+//! Renews the leases of the jobs that the worker holds, and cancels the runs of those that it has lost
+//! or that were cancelled.
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -21,18 +23,22 @@ pub(super) async fn run(queue: Arc<ServedQueue>, store: QueueStore) -> Infallibl
     let mut ticks = tokio::time::interval((queue.process.plan.lease / 8).min(Duration::from_secs(1)));
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
-        ticks.tick().await;
+        let skip_younger_than = tokio::select! {
+        _ = ticks.tick() => FRESH,
+        () = queue.job_cancelled.notified() => Duration::ZERO,
+        };
         watch_deadlines(&queue);
-        let outcome = beat(&queue, &store).await;
+        let outcome = beat(&queue, &store, skip_younger_than).await;
         // No pause after a failure: the tick is the pause, and a longer one could cost the lease.
         retrier.report(&outcome);
     }
 }
 
-async fn beat(queue: &ServedQueue, store: &QueueStore) -> Result<(), Error> {
+async fn beat(queue: &ServedQueue, store: &QueueStore, skip_younger_than: Duration) -> Result<(), Error> {
     let now = Instant::now();
     let needs_beat = |held: &&Held| {
-        now - held.read_at >= FRESH && held.context.cancellation().reason() != Some(CancelReason::Lost)
+        now - held.read_at >= skip_younger_than
+            && held.context.cancellation().reason() != Some(CancelReason::Lost)
     };
     let claims: Vec<Claim> = queue
         .holdings
@@ -42,15 +48,18 @@ async fn beat(queue: &ServedQueue, store: &QueueStore) -> Result<(), Error> {
         .filter(needs_beat)
         .map(|held| held.claim)
         .collect();
-    let mut lost = store.heartbeat(&queue.process.consumer, &claims).await?;
-    lost.sort_unstable();
-    for (_, Held { claim, context, .. }) in queue.holdings.lock().iter() {
-        // A job whose run has ended looks lost as soon as its outcome is in. The finisher can tell.
-        if lost.binary_search(claim).is_ok()
-            && !context.has_ended()
-            && context.cancellation().cancel(CancelReason::Lost)
-        {
+    let unwanted = store.heartbeat(&queue.process.consumer, &claims).await?;
+    // A job whose run has ended looks lost as soon as its outcome is in. The finisher can tell.
+    for (_, Held { claim, context, .. }) in
+        queue.holdings.lock().iter().filter(|(_, held)| !held.context.has_ended())
+    {
+        let cancel = |claims: &BTreeSet<Claim>, reason| {
+            claims.contains(claim) && context.cancellation().cancel(reason)
+        };
+        if cancel(&unwanted.lost, CancelReason::Lost) && context.has_begun() {
             tracing::warn!(id = %context.id(), "this worker lost a job, so its run is cancelled");
+        } else if cancel(&unwanted.cancelled, CancelReason::Requested) {
+            tracing::info!(id = %context.id(), "job was cancelled");
         }
     }
     Ok(())

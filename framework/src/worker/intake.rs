@@ -1,10 +1,13 @@
 //! Decides what to do with each entry that was read: run it, put it off, or adopt it.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::Plan;
+use super::clearance::StartCheck;
+use super::control::Control;
 use super::executor::Run;
 use super::holdings::Held;
 use super::outcome::{Verdict, undecodable};
@@ -16,12 +19,13 @@ use crate::{Handler, JobContext, JobId};
 
 /// Starts the jobs among `deliveries`, and gives back those that have to be adopted first.
 pub(super) fn take_in(
-    queue: &ServedQueue,
+    queue: &Arc<ServedQueue>,
     deliveries: Vec<Delivery>,
     mut suspect_turn: Option<OwnedSemaphorePermit>,
 ) -> Vec<Delivery> {
     let (plan, read_at, urgent) = (&queue.process.plan, Instant::now(), suspect_turn.is_some());
     let (mut runs, mut unadopted) = (Vec::with_capacity(deliveries.len()), Vec::new());
+    let control = queue.control();
     let mut holdings = queue.holdings.lock();
     for delivery in deliveries {
         let Delivery::Job(claim, envelope) = delivery else {
@@ -29,7 +33,7 @@ pub(super) fn take_in(
             continue;
         };
         let handler = match handler_for(plan, &envelope)
-            .and_then(|found| Ok((found, missing_limits(found, &envelope)?)))
+            .and_then(|found| Ok((found, missing_limits(found, &control, &envelope)?)))
         {
             Ok((_, Some(_))) => {
                 unadopted.push(Delivery::Job(claim, envelope));
@@ -48,13 +52,16 @@ pub(super) fn take_in(
             context: context.clone(),
             read_at,
             bytes: envelope.size(),
-            holds_keys: envelope.gate().or(envelope.unique_key()).is_some(),
+            holds_keys: envelope.gate().or(envelope.unique_key()).or(envelope.rate()).is_some(),
             reported_stuck: false,
             _suspect_turn: suspect_turn.take(),
         });
         match handler {
             Ok(handler) => {
+                let is_checked =
+                    envelope.rate().is_some() || envelope.gate().is_some() && !control.overridden.is_empty();
                 runs.push(Run {
+                    start_check: is_checked.then(|| StartCheck { queue: queue.clone(), claim }.into()),
                     ticket,
                     read_at,
                     handler,
@@ -88,20 +95,31 @@ pub(super) fn handler_for(plan: &Plan, envelope: &Envelope) -> Result<&'static H
 }
 
 /// The limits of its handler that a job does not carry: it came from a producer that does not know the
-/// handler, or was queued before a deploy added them.
-pub(super) fn missing_limits(handler: &Handler, envelope: &Envelope) -> Result<Option<Applied>, Step> {
-    let (limits, raw_key) = (handler.0.limits, envelope.raw_key());
-    let lacks_gate = limits.gate.is_some() && envelope.gate().is_none();
+/// handler, or was queued before a deploy or an operator added them.
+pub(super) fn missing_limits(
+    handler: &Handler,
+    control: &Control,
+    envelope: &Envelope,
+) -> Result<Option<Applied>, Step> {
+    let (mut limits, raw_key) = (control.limits_of(handler), envelope.raw_key());
+    if limits.is_none() && raw_key.is_none() {
+        return Ok(None);
+    }
+    limits.gate.take_if(|_| envelope.gate().is_some());
+    limits.rate.take_if(|_| envelope.rate().is_some());
+    limits.priority.take_if(|_| envelope.priority().is_some());
     // A job that has run is no duplicate of one that came later.
     let lacks_unique = (limits.unique.is_some() || raw_key.is_some())
         && envelope.unique_key().is_none()
         && (envelope.attempts(), envelope.crashes()) == (0, 0);
-    if !lacks_gate && !lacks_unique {
+    if limits.gate.is_none() && limits.rate.is_none() && limits.priority.is_none() && !lacks_unique {
         return Ok(None);
     }
-    let Keys { gate, unique } =
-        handler.keys(envelope.payload()).map_err(|error| Step::Defer(undecodable(&error)))?;
-    let keys =
-        Keys { gate: gate.filter(|_| lacks_gate), unique: raw_key.or(unique).filter(|_| lacks_unique) };
+    let keys = handler.keys(envelope.payload()).map_err(|error| Step::Defer(undecodable(&error)))?;
+    let keys = Keys {
+        gate: Some(keys.gate.unwrap_or_default()),
+        rate: Some(keys.rate.unwrap_or_default()),
+        unique: raw_key.or(keys.unique).filter(|_| lacks_unique),
+    };
     Ok(Some(Applied::new(handler.name(), limits, keys)))
 }

@@ -6,6 +6,7 @@
 mod adoption;
 mod builder;
 mod clearance;
+mod control;
 mod executor;
 mod fetcher;
 mod finisher;
@@ -31,7 +32,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::handler::Environment;
 use crate::store::Retention;
-use crate::{Client, Error, ErrorKind, Handler};
+use crate::{Client, Error, ErrorKind, Handler, Priority};
 
 /// Runs jobs inside an application. The `windlass-daemon` crate wraps one in a command line.
 #[must_use = "a worker does nothing until it is run"]
@@ -50,6 +51,18 @@ struct Plan {
     grace: Duration,
     retention: Retention,
     max_error_size: usize,
+}
+
+impl Plan {
+    fn has_priorities_in(&self, queue: &str) -> bool {
+        let has_priority =
+            |handler: &&Handler| handler.0.limits.priority.unwrap_or_default() != Priority::Normal;
+        self.handlers
+            .values()
+            .copied()
+            .filter(has_priority)
+            .any(|handler| handler.queues().any(|its| its == queue))
+    }
 }
 
 impl Worker {

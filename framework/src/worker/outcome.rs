@@ -13,6 +13,7 @@ pub(super) enum Outcome {
     Succeeded,
     Failed(Failure, Option<Steer>),
     Undecodable(serde_json::Error),
+    Cancelled,
     /// A singleton's lock was busy, or was lost during the run.
     NoLock,
     /// The run was cancelled for a reason that is no fault of the job.
@@ -32,6 +33,7 @@ pub(super) fn judge(outcome: Outcome, attempt: u32, policy: &Policy, max_error_s
         Outcome::Succeeded => return Verdict::Done,
         Outcome::Interrupted => return Verdict::Nothing,
         Outcome::Undecodable(error) => Step::Defer(undecodable(&error)),
+        Outcome::Cancelled => Step::Cancel,
         Outcome::NoLock => Step::AwaitLock(LOCK_RETRY.mul_f64(0.5 + fastrand::f64())),
         Outcome::Failed(_, Some(Steer::Snooze(wait))) => Step::Snooze(wait),
         Outcome::Failed(failure, steer) => match retry_wait(steer, attempt, policy) {

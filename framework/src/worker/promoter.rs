@@ -21,9 +21,12 @@ pub(super) async fn run(queue: Arc<ServedQueue>) -> Infallible {
 
 /// Passes on the wake-ups of all queues, from one subscription.
 pub(super) async fn listen(process: Arc<Process>, store: Store, queues: Vec<Arc<ServedQueue>>) -> Infallible {
-    let mut retrier = Retrier::new(&process.outage, "listen for wake-ups, so delayed jobs may start 1s late");
+    let mut retrier = Retrier::new(
+        &process.outage,
+        "listen for wake-ups, so delays, pauses and cancellations may take 1s more",
+    );
     let names: Vec<_> = queues.iter().map(|queue| queue.name()).collect();
     loop {
-        retrier.check(store.listen(&names, |index| queues[index].due_sooner.notify_one()).await).await;
+        retrier.check(store.listen(&names, |index, reason| queues[index].wake(reason)).await).await;
     }
 }

@@ -1,18 +1,22 @@
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use tokio::sync::{Notify, Semaphore};
+use tokio::runtime::Handle;
+use tokio::sync::{Notify, Semaphore, watch};
 
+use super::control::Control;
 use super::holdings::Holdings;
 use super::retrier::Outage;
 use super::slots::Slots;
 use super::{Plan, StopHandle};
-use crate::store::{Consumer, QueueStore};
+use crate::store::{Consumer, QueueStore, Wake};
 
 /// What the services of all queues share.
 pub(super) struct Process {
     pub(super) plan: Plan,
     pub(super) consumer: Consumer,
+    /// The runtime of the worker's own thread.
+    pub(super) services: Handle,
     pub(super) stop: StopHandle,
     pub(super) outage: Outage,
     /// Held from before a suspect is read until its outcome is confirmed, so a crash blames only that one.
@@ -28,9 +32,27 @@ pub(super) struct ServedQueue {
     pub(super) suspects_wait: AtomicBool,
     /// A job may be due sooner than the promoter knows.
     pub(super) due_sooner: Notify,
+    pub(super) control: watch::Sender<Arc<Control>>,
+    pub(super) control_changed: Notify,
+    /// Set for good by the first sign of a priority. Until then, reads pay nothing for priorities.
+    pub(super) has_priorities: AtomicBool,
+    pub(super) job_cancelled: Notify,
 }
 
 impl ServedQueue {
+    pub(super) fn control(&self) -> Arc<Control> {
+        self.control.borrow().clone()
+    }
+
+    pub(super) fn wake(&self, reason: Wake) {
+        match reason {
+            Wake::Due => self.due_sooner.notify_one(),
+            Wake::Priority => self.has_priorities.store(true, Relaxed),
+            Wake::Control => self.control_changed.notify_one(),
+            Wake::Cancel => self.job_cancelled.notify_one(),
+        }
+    }
+
     pub(super) fn name(&self) -> &str {
         self.store.name()
     }

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::timeout;
 
+use super::control::Control;
 use super::executor::WIND_DOWN;
 use super::served::{Process, ServedQueue};
 use super::slots::Slots;
@@ -50,7 +51,14 @@ impl Supervisor {
         locks.get_or_init(|| LockOwner::on_runtime(client, Handle::current(), plan.lock_ttl));
         let consumer = Consumer::new(plan.lease);
         let suspect_turn = Arc::new(Semaphore::new(1));
-        let process = Arc::new(Process { plan, consumer, stop, outage: Default::default(), suspect_turn });
+        let process = Arc::new(Process {
+            plan,
+            consumer,
+            services: Handle::current(),
+            stop,
+            outage: Default::default(),
+            suspect_turn,
+        });
 
         let serve = |(name, &slots): (&String, _)| {
             Arc::new(ServedQueue {
@@ -60,6 +68,10 @@ impl Supervisor {
                 holdings: Default::default(),
                 suspects_wait: Default::default(),
                 due_sooner: Default::default(),
+                control: watch::Sender::new(Control::unknown().into()),
+                control_changed: Default::default(),
+                has_priorities: process.plan.has_priorities_in(name).into(),
+                job_cancelled: Default::default(),
             })
         };
         let queues: Vec<_> = process.plan.slots_by_queue.iter().map(serve).collect();

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use tokio::time::MissedTickBehavior;
 
+use super::control::Control;
 use super::retrier::Retrier;
 use super::served::ServedQueue;
 use crate::Error;
@@ -19,12 +20,20 @@ const LONGEST_BETWEEN_TIDYING: Duration = Duration::from_secs(10);
 
 pub(super) async fn run(queue: Arc<ServedQueue>) -> Infallible {
     let mut retrier = Retrier::new(&queue.process.outage, "do the upkeep of a queue");
-    let mut upkeep =
-        Upkeep { queue: &queue, contacts: BTreeMap::new(), created_ms: None, tidied_at: Instant::now() };
+    let mut upkeep = Upkeep {
+        queue: &queue,
+        contacts: BTreeMap::new(),
+        created_ms: None,
+        tidied_at: Instant::now(),
+        scan_cursor: None,
+    };
     let mut ticks = tokio::time::interval(INTERVAL);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
-        ticks.tick().await;
+        tokio::select! {
+        _ = ticks.tick() => {}
+        () = queue.control_changed.notified() => {}
+        }
         retrier.report(&upkeep.pass().await);
     }
 }
@@ -35,6 +44,7 @@ struct Upkeep<'a> {
     contacts: BTreeMap<u64, Contact>,
     created_ms: Option<u64>,
     tidied_at: Instant,
+    scan_cursor: Option<String>,
 }
 
 impl Upkeep<'_> {
@@ -42,6 +52,8 @@ impl Upkeep<'_> {
         let queue = self.queue;
         let survey = queue.store.survey(&queue.process.consumer, queue.process.plan.retention).await?;
         queue.suspects_wait.fetch_or(survey.suspects_wait, Relaxed);
+        queue.has_priorities.fetch_or(survey.has_priorities, Relaxed);
+        self.follow_control(&survey).await?;
         // In case the wake-up was lost.
         if survey.next_due.is_some_and(|until_due| until_due <= INTERVAL) {
             queue.due_sooner.notify_one();
@@ -54,9 +66,30 @@ impl Upkeep<'_> {
         self.tidy().await
     }
 
+    async fn follow_control(&self, survey: &Survey) -> Result<(), Error> {
+        let (known, queue) = (self.queue.control(), self.queue.name());
+        if (known.paused, &known.overrides_version) == (survey.paused, &survey.overrides_version)
+            && self.created_ms.is_some()
+        {
+            return Ok(());
+        }
+        let overridden = self.queue.store.overrides().await?.into_keys().collect();
+        match (known.paused && self.created_ms.is_some(), survey.paused) {
+            (false, true) => tracing::warn!(%queue, "the queue is paused"),
+            (true, false) => tracing::info!(%queue, "the queue is resumed"),
+            _ => {}
+        }
+        let overrides_version = survey.overrides_version.clone();
+        self.queue
+            .control
+            .send_replace(Control { paused: survey.paused, overrides_version, overridden }.into());
+        Ok(())
+    }
+
     async fn notice_data_loss(&mut self, created_ms: u64) -> Result<(), Error> {
-        if let Some(earlier) = self.created_ms.filter(|&earlier| earlier != created_ms) {
-            self.queue.store.record_data_loss(earlier).await?;
+        if let Some(earlier) = self.created_ms.filter(|&earlier| earlier != created_ms)
+            && self.queue.store.record_data_loss(earlier).await?
+        {
             let queue = self.queue.name();
             tracing::error!(%queue, "Redis lost its data, with any jobs that were in this queue; check its persistence");
         }
@@ -117,7 +150,15 @@ impl Upkeep<'_> {
         }
         self.tidied_at = Instant::now();
         self.queue.store.tidy(lease).await?;
-        let jobs = self.queue.store.forget_deleted().await?;
+        let mut jobs = 0;
+        // A long scan goes on next time, since a long silence would hold up recovery.
+        while self.tidied_at.elapsed() < INTERVAL / 4 {
+            let (next, forgotten) = self.queue.store.forget_deleted(self.scan_cursor.as_deref()).await?;
+            (self.scan_cursor, jobs) = (next, jobs + forgotten);
+            if self.scan_cursor.is_none() {
+                break;
+            }
+        }
         if jobs > 0 {
             tracing::warn!(queue = %self.queue.name(), jobs, "forgot jobs that another program deleted from Redis");
         }

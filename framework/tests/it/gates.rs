@@ -8,7 +8,7 @@ use windlass_test_support::eventually;
 use crate::fixture::{Fixture, HOUR, Journal, READY, numbered, start};
 
 #[job(concurrency(limit = 2, key = "{tenant}"), scope = "exports")]
-async fn export(tenant: String, label: String, journal: &Journal, ctx: &JobContext) -> JobResult {
+pub(crate) async fn export(tenant: String, label: String, journal: &Journal, ctx: &JobContext) -> JobResult {
     journal.note(format!("{tenant}{label}"), ctx);
     journal.releases.acquire().await?.forget();
     Ok(())

@@ -1,6 +1,8 @@
 //! The library against real servers, through its public API.
 
 mod admin;
+mod bulk_repair;
+mod cancelling;
 mod client;
 mod delays;
 mod failures;
@@ -9,6 +11,10 @@ mod foreign;
 mod gates;
 mod handlers;
 mod outages;
+mod overrides;
+mod pausing;
+mod priorities;
+mod rates;
 mod singletons;
 mod slots;
 mod startup;

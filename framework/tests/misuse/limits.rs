@@ -39,6 +39,15 @@ async fn zero_limit() {}
 #[job(unique(window = "1h", debounce = "5s"))]
 async fn window_and_debounce() {}
 
+#[job(rate(limit = 5))]
+async fn no_period() {}
+
+#[job(rate = "5/s")]
+async fn rate_as_text() {}
+
+#[job(priority = "urgent")]
+async fn unknown_priority() {}
+
 #[job]
 fn declared();
 

@@ -35,7 +35,9 @@ local entries, ids, lost, place = {}, {}, {}, 0
 for entry in string.gmatch(claimed, '%S+') do
   place = place + 1
   local id = ARGV[2 + place]
-  if records[place] == location(lane, entry) then
+  -- A job that succeeded is done, even if it was cancelled at the last moment.
+  local record = records[place]
+  if record == location(lane, entry) or is_at(record and read_record(record), lane, entry) then
     entries[#entries + 1], ids[#ids + 1] = entry, id
   else
     lost[#lost + 1] = id

@@ -1,28 +1,39 @@
 -- Replaces entries that are foreign, or lack their handler's limits, with jobs that have an id and those limits.
--- They keep their turn by going to the front. Such an entry has not run, so anybody may do this.
+-- They keep their turn. Such an entry has not run, so anybody may do this.
 -- ARGV: for each entry: lane, entry, SHA-1 of its fields, envelope, a spare id,
 --       due time or '', failure if it is malformed or ''.
+
+-- For a job that has its id already.
+local function add_limits(job, record)
+  local before = take_back(record.lane, record.entry)
+  if not before then return end
+  local due = get_number(before, 'at')
+  set_number(job, 'at', due)
+  if record.gate then set_number(job, 'keeps_gate', 1) end
+  if before.unique or not job.unique then return pass_gate(job, 'resume') end
+
+  call('HDEL', JOBS, job.id)
+  if admit(job, math.min(due, now()), 'resume') and record.gate then free_gate(record.gate) end
+end
+
 allow_at_maxmemory()
 for i = 1, #ARGV, 7 do
   local lane, entry, digest, envelope, spare_id, due, malformed = unpack(ARGV, i, i + 6)
   local fields = fields_of(lane, entry)
   if fields and redis.sha1hex(table.concat(fields, '\0')) == digest then
-    local job = unseal(envelope)
-    local record = look_up(job.id)
-    if record and not is_at(record, lane, entry) then
+    local job, record = unseal(envelope), look_up(string.sub(envelope, 1, ID_LENGTH))
+    if is_at(record, lane, entry) then
+      add_limits(job, record)
+    else
       -- The id comes from the entry's, which a producer can repeat once the stream has been deleted.
-      job, record = unseal(spare_id .. string.sub(envelope, ID_LENGTH + 1)), nil
-    end
-    remove_entry(lane, entry)
-    if record then call('HDEL', JOBS, job.id) end
-    local is_through = record and record.gate
-    if is_through then set_number(job, 'keeps_gate', 1) end
-
-    if malformed ~= '' then
-      add_error(job, malformed)
-      bury(job)
-    elseif admit(job, tonumber(due) or math.min(entry_time(entry), now()), 'front') and is_through then
-      free_gate(job.gate)
+      if record then job = unseal(spare_id .. string.sub(envelope, ID_LENGTH + 1)) end
+      remove_entry(lane, entry)
+      if malformed == '' then
+        admit(job, tonumber(due) or math.min(entry_time(entry), now()), 'resume')
+      else
+        add_error(job, malformed)
+        bury(job)
+      end
     end
   end
 end

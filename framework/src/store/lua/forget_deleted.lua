@@ -9,7 +9,7 @@ if call('HLEN', JOBS) <= placed then return { false, 0 } end
 local function is_gone(id, record)
   if record.entry then return STREAMS[record.lane] and not fields_of(record.lane, record.entry) end
   if record.state == 'waiting' then
-    return not call('ZSCORE', WAITING, place_in_line(unseal(record.envelope).gate, record.turn, id))
+    return not call('ZSCORE', WAITING, place_in_line(line_of(unseal(record.envelope)), record.turn, id))
   end
   local set = ({ scheduled = DUE, dead = DEAD })[record.state]
   return set and not call('ZSCORE', set, id)

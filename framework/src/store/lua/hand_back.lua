@@ -1,4 +1,4 @@
--- Returns a consumer's entries to the front, with no crash counted.
+-- Returns a consumer's entries to the front, or behind a higher priority, with no crash counted.
 -- ARGV: consumer, 'leave' or 'stay'; then lane and entry of each job that it keeps.
 -- Reply: 1 if there may be more to return, else 0.
 local consumer, leaving = ARGV[1], ARGV[2] == 'leave'
@@ -13,7 +13,7 @@ for _, lane in ipairs(LANES) do
   for _, pending in ipairs(call('XPENDING', STREAMS[lane], GROUP, '-', '+', limit, consumer)) do
     if not kept[location(lane, pending[1])] then
       local job = take_back(lane, pending[1])
-      if job then make_ready(job, 'front') end
+      if job then make_ready(job, 'resume') end
       moves_left = moves_left - 1
       if moves_left == 0 or spent() then return 1 end
     end

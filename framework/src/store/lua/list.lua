@@ -7,14 +7,23 @@ local function page_is_full()
   return #views >= limit or spent()
 end
 
+-- How many members sort before `id` at `score`, whether or not it is still there.
+local function rank_in(set, score, id)
+  local low, high = call('ZCOUNT', set, '-inf', '(' .. score), call('ZCOUNT', set, '-inf', score)
+  while low < high do
+    local middle = math.floor((low + high) / 2)
+    if call('ZRANGE', set, digits(middle), digits(middle))[1] < id then low = middle + 1 else high = middle end
+  end
+  return low
+end
+
 -- The cursor is the score and id of the last job shown.
 local function list_set(set, newest_first, score, last_id)
   local start = 0
-  if score ~= '' and tonumber(call('ZSCORE', set, last_id)) == tonumber(score) then
-    start = call(newest_first and 'ZREVRANK' or 'ZRANK', set, last_id) + 1
+  if score ~= '' and newest_first then
+    start = call('ZCARD', set) - rank_in(set, score, last_id)
   elseif score ~= '' then
-    -- That job has moved. Starting at its score may repeat jobs, but skips none.
-    start = newest_first and call('ZCOUNT', set, '(' .. score, '+inf') or call('ZCOUNT', set, '-inf', '(' .. score)
+    start = rank_in(set, score, last_id) + (tonumber(call('ZSCORE', set, last_id)) == tonumber(score) and 1 or 0)
   end
   local range = call(newest_first and 'ZREVRANGE' or 'ZRANGE', set, digits(start), digits(start + limit), 'WITHSCORES')
   for i = 1, #range, 2 do

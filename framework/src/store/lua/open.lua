@@ -1,5 +1,6 @@
 -- Creates what a queue lacks: its format mark, streams and groups.
 -- ARGV: the creation time of an earlier life of the queue that the caller saw vanish, or ''.
+-- Reply: 1 if that was a loss of data, 0 if the queue was removed on purpose.
 local vanished = ARGV[1]
 
 check_format(call('HGET', META, 'format') or FORMAT)
@@ -9,11 +10,14 @@ for _, lane in ipairs(LANES) do
   local reply = redis.pcall('XGROUP', 'CREATE', STREAMS[lane], GROUP, '0', 'MKSTREAM')
   if reply.err and not string.find(reply.err, 'BUSYGROUP') then return reply end
 end
+call('PERSIST', META)
 call('HSETNX', META, 'format', digits(FORMAT))
 call('HSETNX', META, 'created', digits(real_now()))
 
+if vanished == '' or call('HGET', META, 'removed') == vanished then return 0 end
 -- Every worker reports the same loss, and it counts once.
-if vanished ~= '' and call('HGET', META, 'replaces') ~= vanished then
+if call('HGET', META, 'replaces') ~= vanished then
   call('HSET', META, 'replaces', vanished)
   add_to_total('data_losses', 1)
 end
+return 1

@@ -40,6 +40,8 @@ local steps = {
     unset(job, 'unhandled_since')
     reschedule(job, after(wait))
   end,
+  -- Taking a cancelled job back has ended it, unless a failover lost the mark.
+  cancel = function(job) make_ready(job, 'resume') end,
   await_lock = function(job, wait) reschedule(job, after(wait), true) end,
   defer = function(job, _, failure) defer(job, failure, DAY) end,
   leave = function(job, _, failure) defer(job, failure, math.huge) end,
@@ -49,9 +51,9 @@ allow_at_maxmemory()
 local lost = {}
 for i = 2, #ARGV, 6 do
   local lane, entry, id = ARGV[i], ARGV[i + 1], ARGV[i + 2]
-  local job = owns(consumer, lane, entry, id) and take_back(lane, entry)
-  if job then
-    steps[ARGV[i + 3]](job, tonumber(ARGV[i + 4]), ARGV[i + 5])
+  if owns(consumer, lane, entry, id) then
+    local job = take_back(lane, entry)
+    if job then steps[ARGV[i + 3]](job, tonumber(ARGV[i + 4]), ARGV[i + 5]) end
   else
     lost[#lost + 1] = id
   end

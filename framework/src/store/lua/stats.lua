@@ -1,10 +1,10 @@
 -- One snapshot of a queue. It writes nothing.
 -- ARGV: the names of totals.
--- Reply: { ready, running, scheduled, waiting, dead, { each total or nil } }.
+-- Reply: { ready, running, scheduled, waiting, dead, whether it is paused, { each total or nil } }.
 local ready, running = 0, 0
 for _, lane in ipairs(LANES) do
   local length, held = measure(lane)
   ready, running = ready + length - held, running + held
 end
 local scheduled, waiting, dead = call('ZCARD', DUE), call('ZCARD', WAITING), call('ZCARD', DEAD)
-return { ready, running, scheduled, waiting, dead, call('HMGET', META, unpack(ARGV)) }
+return { ready, running, scheduled, waiting, dead, call('HEXISTS', META, 'paused'), call('HMGET', META, unpack(ARGV)) }

@@ -1,12 +1,13 @@
 -- The once-a-second look at a queue, which tells a worker what upkeep is needed. It writes nothing.
 -- ARGV: how long dead jobs are kept in milliseconds, how many are kept, the caller's lease.
 -- Reply: { real time, the queue's creation time, microseconds until a job is due or nil,
---          { lane, lease } for each lease in use, whether suspects wait, whether dead jobs must go }.
-local meta = call('HMGET', META, 'format', 'created', 'clock_offset')
+--          { lane, lease } for each lease in use, whether suspects wait, whether dead jobs must go,
+--          whether it is paused, whether it has jobs with a priority, the version of its overrides }.
+local meta = call('HMGET', META, 'format', 'created', 'clock_offset', 'paused', 'overrides_version')
 check_format(meta[1])
 offset = tonumber(meta[3]) or 0
 
-local leases, suspects_wait = {}, false
+local leases, suspects_wait, has_priorities = {}, false, false
 for _, lane in ipairs(LANES) do
   local length, running, holders = measure(lane)
   local listed = {}
@@ -14,10 +15,14 @@ for _, lane in ipairs(LANES) do
     local lease = lease_of(holder[1], ARGV[3])
     if not listed[lease] then listed[lease], leases[#leases + 1] = true, { lane, lease } end
   end
+  has_priorities = has_priorities or length > 0 and (lane == 'high' or lane == 'low')
   if lane == 'suspect' then suspects_wait = length > running end
 end
 
 local oldest_dead = earliest(DEAD)
 local must_evict = oldest_dead and (oldest_dead <= now() - ARGV[1] or call('ZCARD', DEAD) > tonumber(ARGV[2]))
 
-return { real_now(), meta[2], micros_until_due(), leases, suspects_wait and 1 or 0, must_evict and 1 or 0 }
+return {
+  real_now(), meta[2], micros_until_due(), leases, suspects_wait and 1 or 0, must_evict and 1 or 0,
+  meta[4] and 1 or 0, has_priorities and 1 or 0, meta[5] or '',
+}

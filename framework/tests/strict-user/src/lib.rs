@@ -21,7 +21,7 @@ fn run_resize(key: String, width: u32) -> JobResult<u64> {
     Ok(key.into_boxed_str().parse::<u64>()? + u64::from(width))
 }
 
-#[job(singleton, unique)]
+#[job(singleton, unique, priority = "low", rate(limit = 1, per = "1s"))]
 fn ping();
 
 #[job(

@@ -30,8 +30,24 @@ local function earliest(set)
   return tonumber(call('ZRANGE', set, '0', '0', 'WITHSCORES')[2])
 end
 
--- How long until the next scheduled job is due, or false if there is none.
+local function next_due()
+  local job, line = earliest(DUE), earliest(LINES_DUE)
+  return job and line and math.min(job, line) or job or line
+end
+
+local known_due
+
+-- Comes before the write that makes something due at that time. Once in a script is enough.
+local function wake_if_sooner(due)
+  known_due = known_due or next_due() or math.huge
+  if due < known_due then
+    wake('due')
+    known_due = 0
+  end
+end
+
+-- How long until the promoter has work, or false if it has none ahead.
 local function micros_until_due()
-  local due = earliest(DUE)
+  local due = next_due()
   return due and math.max(0, (due - now()) * 1000 - real_micros() % 1000) or false
 end

@@ -20,6 +20,8 @@ local function unseal(envelope)
     head = head,
     tail = string.sub(envelope, head_end + 1),
     gate = find_line(head, 'gate'),
+    rate = find_line(head, 'rate'),
+    priority = find_line(head, 'priority'),
     unique = (find_line(head, 'unique')),
   }
 end

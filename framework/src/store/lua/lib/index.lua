@@ -1,27 +1,42 @@
 -- The hash JOBS says where each job is:
 --   ENTRY                      in the stream `ready`
 --   LANE ENTRY                 in another stream
---   either, tab, GATE, tab, UNIQUE KEY, if it holds one. So they can be freed if the entry is deleted by hand
 --   STATE, newline, envelope   out of the streams: `scheduled`, `dead` or `waiting TURN`
+-- An entry may be followed by four fields, each after a tab: the job's gate, its unique key, the rate that has a
+-- start reserved for it or `started`, and `cancelled`. So they can be freed even if the entry is deleted by hand.
 
 local function location(lane, entry)
   return lane == 'ready' and entry or lane .. ' ' .. entry
 end
 
--- Gives { lane, entry, gate, unique } or { state, turn, envelope }.
+-- Gives { lane, entry, gate, unique, reserved, started, cancelled } or { state, turn, envelope }.
 local function read_record(record)
   local state_end = string.find(record, '\n', 1, true)
   if state_end then
     local state, turn = string.match(record, '^(%a+) ?(%d*)')
     return { state = state, turn = turn, envelope = string.sub(record, state_end + 1) }
   end
-  local lane, entry, gate, unique = string.match(record, '^(%a*) ?([^\t]+)\t?([^\t]*)\t?([^\t]*)')
+  local lane, entry, gate, unique, rate, mark =
+    string.match(record, '^(%a*) ?([^\t]+)\t?([^\t]*)\t?([^\t]*)\t?([^\t]*)\t?([^\t]*)')
   return {
     lane = lane == '' and 'ready' or lane,
     entry = entry,
     gate = gate ~= '' and gate,
     unique = unique ~= '' and unique,
+    reserved = rate ~= '' and rate ~= 'started' and rate,
+    started = rate == 'started',
+    cancelled = mark == 'cancelled',
   }
+end
+
+-- For a job in a stream.
+local function write_record(id, record)
+  local text, rate = location(record.lane, record.entry), record.reserved or record.started and 'started'
+  if record.gate or record.unique or rate or record.cancelled then
+    text = text .. '\t' .. (record.gate or '') .. '\t' .. (record.unique or '') .. '\t' .. (rate or '')
+      .. (record.cancelled and '\tcancelled' or '')
+  end
+  call('HSET', JOBS, id, text)
 end
 
 local function is_at(record, lane, entry)
@@ -45,8 +60,10 @@ local function holder_of(lane, entry)
 end
 
 -- A lossy failover can deliver an entry twice, or give its id to another job, so both are checked.
+-- Gives the job's record.
 local function owns(consumer, lane, entry, id)
-  return is_at(look_up(id), lane, entry) and holder_of(lane, entry) == consumer
+  local record = look_up(id)
+  return is_at(record, lane, entry) and holder_of(lane, entry) == consumer and record
 end
 
 -- Gives how many entries a stream has, how many of them are running, and who holds those.

@@ -1,4 +1,4 @@
--- The steps of a job's life that take or free its gate and its unique key.
+-- The steps of a job's life that take or free its gate, its unique key and its rate.
 
 -- For a job whose time has come.
 local function fall_due(job, lane)
@@ -29,6 +29,7 @@ end
 -- `keys` is a job or a record, of a job that was in a stream and has ended.
 local function free_keys(id, keys, keep_window)
   if keys.unique then free_unique(keys.unique, id, keep_window) end
+  if keys.reserved then review_rate(keys.reserved, 1) end
   if keys.gate then free_gate(keys.gate) end
 end
 
@@ -48,9 +49,36 @@ local function erase(id, record)
   end
   local job = unseal(record.envelope)
   if record.state == 'waiting' then
-    call('ZREM', WAITING, place_in_line(job.gate, record.turn, id))
+    call('ZREM', WAITING, place_in_line(line_of(job), record.turn, id))
+    if line_of(job) == job.rate then review_rate(job.rate, 0) end
   else
     call('ZREM', record.state == 'dead' and DEAD or DUE, id)
   end
   free_keys(id, { unique = job.unique, gate = get_number(job, 'keeps_gate') and job.gate })
+end
+
+local MOST_UNPACKED = 7000
+
+-- Takes an entry from its holder. Gives the job in it, if that now needs a new place. A job that was cancelled
+-- while it ran ends here, whatever else was to become of it.
+local function take_back(lane, entry)
+  local fields = fields_of(lane, entry)
+  local job = fields and job_in(entry, fields)
+  if fields and not job then
+    -- Too wide for Lua to copy. Leaving it pending at least keeps its bytes.
+    if #fields > MOST_UNPACKED then return nil end
+    call('XADD', STREAMS.front, '*', unpack(fields))
+  end
+  remove_entry(lane, entry)
+  local record = job and look_up(job.id)
+  if not record then return job end
+  -- If the index knows the job in another place, this entry was only a copy.
+  if not is_at(record, lane, entry) then return nil end
+  if record.cancelled then
+    erase(job.id, record)
+    add_to_total('cancelled', 1)
+    return nil
+  end
+  if record.reserved then review_rate(record.reserved, 1) end
+  return job
 end

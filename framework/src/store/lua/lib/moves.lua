@@ -1,24 +1,41 @@
 -- Puts a job in its next place. Each move writes the index too.
 local SUSPECT_AFTER_CRASHES = 2
 
-local function make_ready(job, lane)
-  if (get_number(job, 'crashes') or 0) >= SUSPECT_AFTER_CRASHES then lane = 'suspect' end
-  local entry = call('XADD', STREAMS[lane], '*', 'envelope', seal(job))
-  local keys = (job.gate or job.unique) and '\t' .. (job.gate or '') .. '\t' .. (job.unique or '') or ''
-  call('HSET', JOBS, job.id, location(lane, entry) .. keys)
+local PRIORITY_LANES = { high = 'high', low = 'low' }
+local backlogs, announced = {}, false
+
+local function has_backlog(lane)
+  if backlogs[lane] == nil then
+    local length, running = measure(lane)
+    backlogs[lane] = length > running
+  end
+  return backlogs[lane]
 end
 
-local next_due
+-- `turn` is 'ready' for the back of the job's priority, 'front', or 'resume' for the front unless that would
+-- overtake a higher priority.
+local function lane_for(job, turn)
+  if (get_number(job, 'crashes') or 0) >= SUSPECT_AFTER_CRASHES then return 'suspect' end
+  local own = PRIORITY_LANES[job.priority or ''] or 'ready'
+  local outranked = turn == 'resume' and (own == 'low' or own == 'ready' and has_backlog('high'))
+  return (turn == 'ready' or outranked) and own or 'front'
+end
+
+local function make_ready(job, turn, reserved)
+  local lane = lane_for(job, turn)
+  local entry = call('XADD', STREAMS[lane], '*', 'envelope', seal(job))
+  write_record(job.id, { lane = lane, entry = entry, gate = job.gate, unique = job.unique, reserved = reserved and job.rate })
+  -- Workers read these streams only once they know of a priority in the queue.
+  if PRIORITY_LANES[lane] and not announced and call('XLEN', STREAMS[lane]) == 1 then
+    wake('priority')
+    announced = true
+  end
+end
 
 local function schedule(job, due)
-  next_due = next_due or earliest(DUE) or math.huge
+  wake_if_sooner(due)
   call('HSET', JOBS, job.id, 'scheduled\n' .. seal(job))
   call('ZADD', DUE, digits(due), job.id)
-  if due < next_due then
-    -- Workers hear it only after the script, so once is enough. Upkeep covers a refused or lost message.
-    redis.pcall('PUBLISH', string.sub(META, 1, -#'meta' - 1) .. 'wake', 'due')
-    next_due = 0
-  end
 end
 
 local function entry_time(entry)
@@ -29,23 +46,5 @@ end
 local function job_in(entry, fields)
   local job = #fields == 2 and fields[1] == 'envelope' and unseal(fields[2]) or nil
   if job and not get_number(job, 'at') then set_number(job, 'at', entry_time(entry)) end
-  return job
-end
-
-local MOST_UNPACKED = 7000
-
--- Takes an entry from its holder. Gives the job in it, if that now needs a new place.
-local function take_back(lane, entry)
-  local fields = fields_of(lane, entry)
-  local job = fields and job_in(entry, fields)
-  if fields and not job then
-    -- Too wide for Lua to copy. Leaving it pending at least keeps its bytes.
-    if #fields > MOST_UNPACKED then return nil end
-    call('XADD', STREAMS.front, '*', unpack(fields))
-  end
-  remove_entry(lane, entry)
-  local record = job and look_up(job.id)
-  -- If the index knows the job in another place, this entry was only a copy.
-  if record and not is_at(record, lane, entry) then return nil end
   return job
 end

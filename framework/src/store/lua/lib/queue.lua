@@ -2,8 +2,9 @@
 local call = redis.call
 local META, JOBS, DUE, DEAD, RECEIPTS, RECEIPT_TIMES = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5], KEYS[6]
 local GATES, WAITING, UNIQUES, WINDOWS = KEYS[7], KEYS[8], KEYS[9], KEYS[10]
-local STREAMS = { front = KEYS[11], ready = KEYS[12], suspect = KEYS[13] }
-local LANES = { 'suspect', 'front', 'ready' }
+local RATES, STARTS, OVERRIDES, LINES_DUE = KEYS[11], KEYS[12], KEYS[13], KEYS[14]
+local STREAMS = { front = KEYS[15], high = KEYS[16], ready = KEYS[17], low = KEYS[18], suspect = KEYS[19] }
+local LANES = { 'suspect', 'front', 'high', 'ready', 'low' }
 local GROUP, FORMAT = 'workers', 1
 
 -- Some servers would write a round number as 3e+8.
@@ -18,6 +19,11 @@ end
 
 local function add_to_total(name, amount)
   if amount > 0 then call('HINCRBY', META, name, digits(amount)) end
+end
+
+-- Workers hear it after the script. Upkeep covers a message that is refused or lost.
+local function wake(reason)
+  redis.pcall('PUBLISH', string.sub(META, 1, -#'meta' - 1) .. 'wake', reason)
 end
 
 local function check_format(format)

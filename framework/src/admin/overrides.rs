@@ -1,0 +1,121 @@
+//! Changing a limit without a deploy.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::Admin;
+use crate::Error;
+use crate::job::time::{MAX_SPAN, ceil_ms};
+use crate::job::{Rate, check_job_name, line_name, parse_line_name};
+
+/// A limit on jobs. Zero holds them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Limit {
+    /// At most this many at a time.
+    Concurrency(u32),
+    /// At most this many starts in any such period.
+    Rate(u32, Duration),
+}
+
+impl Limit {
+    pub(crate) fn from_rate(rate: Rate) -> Self {
+        Self::Rate(rate.limit, Duration::from_millis(rate.per_ms))
+    }
+
+    fn parse(stored: &str) -> Option<Self> {
+        Some(match stored.split_once(' ') {
+            Some((limit, per_ms)) => {
+                Self::Rate(limit.parse().ok()?, Duration::from_millis(per_ms.parse().ok()?))
+            }
+            None => Self::Concurrency(stored.parse().ok()?),
+        })
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Concurrency(limit) => write!(f, "{limit} at a time"),
+            Self::Rate(limit, per) => write!(f, "{limit} per {}", humantime::format_duration(per)),
+        }
+    }
+}
+
+/// The jobs that an override is for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LimitTarget {
+    /// Their queue.
+    pub queue: String,
+    /// Their handler's [`scope`](crate::Handler::scope), which is its name unless it says otherwise.
+    pub scope: String,
+    /// One key, as the option's template gives it. Without it, the limit is that of each key.
+    pub key: Option<String>,
+}
+
+impl LimitTarget {
+    /// All jobs of a scope in a queue.
+    pub fn new(queue: impl Into<String>, scope: impl Into<String>) -> Self {
+        Self { queue: queue.into(), scope: scope.into(), key: None }
+    }
+
+    /// Only the jobs of one key. Their override beats one for the whole scope.
+    pub fn key(mut self, key: impl Into<String>) -> Self {
+        self.key = Some(key.into());
+        self
+    }
+
+    fn name(&self, kind: &str) -> Result<String, Error> {
+        check_job_name(&self.scope)?;
+        Ok(line_name(kind, &self.scope, self.key.as_deref()))
+    }
+}
+
+/// A limit that an operator has set.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LimitOverride {
+    /// The jobs that it is for.
+    pub target: LimitTarget,
+    /// What stands in for their handler's option.
+    pub limit: Limit,
+}
+
+impl Admin {
+    /// Overrides a handler's `concurrency` or `rate` until it is cleared. Running jobs finish.
+    ///
+    /// It also limits a handler that has no such option, as a whole. A singleton can only be given a rate.
+    pub async fn set_limit(&self, target: &LimitTarget, limit: Limit) -> Result<(), Error> {
+        let (kind, stored) = match limit {
+            Limit::Concurrency(limit) => ("concurrency", limit.to_string()),
+            Limit::Rate(_, per) if per.is_zero() || per > MAX_SPAN => {
+                return Err(Error::invalid("the period of a rate must be above zero and at most 100 years"));
+            }
+            Limit::Rate(limit, per) => ("rate", Rate { limit, per_ms: ceil_ms(per) }.to_string()),
+        };
+        self.queue(&target.queue)?.set_override(&target.name(kind)?, Some(&stored)).await.map(drop)
+    }
+
+    /// Removes the overrides of exactly this target, and gives whether there were any.
+    pub async fn clear_limits(&self, target: &LimitTarget) -> Result<bool, Error> {
+        let (queue, mut cleared) = (self.queue(&target.queue)?, false);
+        let overrides = queue.overrides().await?;
+        for name in [target.name("concurrency")?, target.name("rate")?] {
+            cleared |= overrides.contains_key(&name) && queue.set_override(&name, None).await?;
+        }
+        Ok(cleared)
+    }
+
+    /// The overrides in a queue.
+    pub async fn limits(&self, queue: &str) -> Result<Vec<LimitOverride>, Error> {
+        let read = |(name, limit): (String, String)| {
+            let (scope, key) = parse_line_name(&name)?;
+            Some(LimitOverride {
+                target: LimitTarget { queue: queue.into(), scope, key },
+                limit: Limit::parse(&limit)?,
+            })
+        };
+        Ok(self.queue(queue)?.overrides().await?.into_iter().filter_map(read).collect())
+    }
+}

@@ -1,0 +1,70 @@
+//! Repairing one job.
+
+use serde::Serialize;
+
+use super::{Admin, RepairAction};
+use crate::store::Repair;
+use crate::{Error, ErrorKind, JobId};
+
+/// Whether a cancellation came in time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CancelOutcome {
+    /// The job was not running, and now never will again.
+    Cancelled,
+    /// A worker has the job, and its handler is told within a second. It ends as done if it succeeds
+    /// before then, and otherwise as cancelled, with no retry.
+    Running,
+    /// The job has ended already, or there is no such job.
+    TooLate,
+}
+
+impl Admin {
+    /// Makes a dead or scheduled job due now. A dead one starts its retries afresh, keeps its errors, and
+    /// takes its unique key again, which fails while another job has it.
+    pub async fn retry(&self, id: &JobId) -> Result<(), Error> {
+        explain(
+            self.repair(RepairAction::Retry, id).await?,
+            id,
+            "only a dead or scheduled job can be retried",
+        )
+    }
+
+    /// Deletes a job in any state but running.
+    pub async fn delete(&self, id: &JobId) -> Result<(), Error> {
+        explain(self.repair(RepairAction::Delete, id).await?, id, "cancel it, or wait for the run to end")
+    }
+
+    /// Cancels a job, in whatever state it is, and says whether that came in time.
+    pub async fn cancel(&self, id: &JobId) -> Result<CancelOutcome, Error> {
+        Ok(match self.repair(RepairAction::Cancel, id).await? {
+            Repair::Done => CancelOutcome::Cancelled,
+            Repair::Told => CancelOutcome::Running,
+            _ => CancelOutcome::TooLate,
+        })
+    }
+
+    async fn repair(&self, action: RepairAction, id: &JobId) -> Result<Repair, Error> {
+        self.store.queue(id.queue()).repair_one(action.verb(), id.serial()).await
+    }
+}
+
+fn explain(repair: Repair, id: &JobId, remedy: &str) -> Result<(), Error> {
+    let (kind, message) = match repair {
+        Repair::Done | Repair::Told => return Ok(()),
+        Repair::NoSuchJob => (
+            ErrorKind::NotFound,
+            format!("there is no job {id}: it is done, was deleted, or is in another namespace"),
+        ),
+        Repair::WrongState(state) => (ErrorKind::WrongState, format!("job {id} is {state}: {remedy}")),
+        Repair::Duplicate(holder) => {
+            let holder = JobId::new(holder, id.queue().into());
+            (
+                ErrorKind::WrongState,
+                format!("job {holder} has the unique key of job {id}: retry once the key is free"),
+            )
+        }
+    };
+    Err(Error::new(kind, message))
+}

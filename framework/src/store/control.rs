@@ -1,0 +1,43 @@
+//! What an operator does to a whole queue.
+
+use std::collections::BTreeMap;
+
+use super::link::Effect;
+use super::{QueueStore, keys, scripts};
+use crate::Error;
+use crate::job::Serial;
+
+impl QueueStore {
+    pub(crate) async fn set_paused(&self, paused: bool) -> Result<(), Error> {
+        let verb = if paused { "pause" } else { "resume" };
+        self.run_as(Effect::Requested, self.call(&scripts::PAUSE).arg(verb)).await
+    }
+
+    /// Sets the limit of a line or a scope, or clears it. Gives whether there was one before.
+    pub(crate) async fn set_override(&self, name: &str, limit: Option<&str>) -> Result<bool, Error> {
+        let mut call = self.call(&scripts::OVERRIDE);
+        self.run_as(Effect::Requested, call.arg(Serial::next()).arg(name).arg(limit.unwrap_or_default()))
+            .await
+    }
+
+    pub(crate) async fn overrides(&self) -> Result<BTreeMap<String, String>, Error> {
+        self.store.query(redis::cmd("HGETALL").arg(self.keys.named("overrides"))).await
+    }
+
+    /// Gives how many jobs it had. If there were any, it is removed only when that is forced.
+    pub(crate) async fn remove(&self, force: bool) -> Result<u64, Error> {
+        let jobs = self
+            .run_as(Effect::Requested, self.call(&scripts::REMOVE).arg(if force { "force" } else { "" }))
+            .await?;
+        if force || jobs == 0 {
+            let catalog = keys::catalog_queues(&self.store.namespace);
+            let change = |verb| redis::cmd(verb).arg(&catalog).arg(&**self.name()).take();
+            self.store.query::<()>(&change("SREM")).await?;
+            // Somebody may have opened it again just before that.
+            if self.store.query(redis::cmd("HEXISTS").arg(self.keys.named("meta")).arg("format")).await? {
+                self.store.query::<()>(&change("SADD")).await?;
+            }
+        }
+        Ok(jobs)
+    }
+}

@@ -1,0 +1,17 @@
+-- Reads a queue that has priorities. A plain read cannot, because its COUNT applies to each stream.
+-- ARGV: consumer, count.
+-- Reply: { streams and their entries as a read gives them,
+--          if there were too few, the last entry of each stream, after which to wait for more }.
+local BY_PRIORITY = { 'front', 'high', 'ready', 'low' }
+local wanted, found, last_entries = tonumber(ARGV[2]), {}, {}
+
+for _, lane in ipairs(BY_PRIORITY) do
+  local read = call('XREADGROUP', 'GROUP', GROUP, ARGV[1], 'COUNT', digits(wanted), 'STREAMS', STREAMS[lane], '>')
+  if read then found[#found + 1], wanted = read[1], wanted - #read[1][2] end
+  if wanted == 0 then return { found, false } end
+end
+for i, lane in ipairs(BY_PRIORITY) do
+  local last = call('XREVRANGE', STREAMS[lane], '+', '-', 'COUNT', '1')[1]
+  last_entries[i] = last and last[1] or '0-0'
+end
+return { found, last_entries }

@@ -1,0 +1,65 @@
+-- Retries, cancels or deletes some jobs.
+-- ARGV: sender, action, the state that they must be in or '';
+--       then for each job: its id and, if it is foreign and not adopted yet, its entry and the SHA-1 of its fields.
+-- Reply: a word for each: 'ok', 'missing', 'told', the state that prevents it, or the id that has its unique key.
+local sender, action, expected = ARGV[1], ARGV[2], ARGV[3]
+local resent = earlier_reply(sender, '1')
+if resent then return resent end
+
+local function find_foreign(entry, digest)
+  for _, lane in ipairs(LANES) do
+    local fields = fields_of(lane, entry)
+    if fields and redis.sha1hex(table.concat(fields, '\0')) == digest then
+      return { lane = lane, entry = entry, foreign = true }
+    end
+  end
+end
+
+local actions, told = {}, false
+
+-- A dead job gets its attempts, crashes and unique key back.
+function actions.retry(id, record, state)
+  if state ~= 'dead' and state ~= 'scheduled' then return state end
+  local job = unseal(record.envelope)
+  if state == 'dead' then
+    local other = job.unique and take_unique(job)
+    if other then return other end
+    for _, field in ipairs({ 'attempts', 'crashes', 'unhandled_since' }) do unset(job, field) end
+  end
+  call('ZREM', state == 'dead' and DEAD or DUE, id)
+  fall_due(job, 'ready')
+  return 'ok'
+end
+
+-- A running job is only marked. Its owner, or recovery, ends it.
+function actions.cancel(id, record, state)
+  if state == 'dead' then return state end
+  if state == 'running' and not record.foreign then
+    record.cancelled, told = true, true
+    write_record(id, record)
+    return 'told'
+  end
+  erase(id, record)
+  add_to_total('cancelled', 1)
+  return 'ok'
+end
+
+function actions.delete(id, record, state)
+  if state == 'running' then return state end
+  erase(id, record)
+  return 'ok'
+end
+
+allow_at_maxmemory()
+local words = {}
+for i = 4, #ARGV, 3 do
+  local id = ARGV[i]
+  local record = look_up(id) or ARGV[i + 1] ~= '' and find_foreign(ARGV[i + 1], ARGV[i + 2])
+  local state = record and (record.state or holder_of(record.lane, record.entry) and 'running' or 'ready')
+  local allowed = state and (expected == '' or state == expected)
+  words[#words + 1] = allowed and actions[action](id, record, state) or state or 'missing'
+end
+if told then wake('cancel') end
+local reply = table.concat(words, ' ')
+keep_receipt(sender, '1', reply)
+return reply

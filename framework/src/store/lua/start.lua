@@ -1,0 +1,39 @@
+-- The last check before a job with a rate, or behind a gate whose limit an operator has set, starts.
+-- It charges the rate, or sends the job back to the head of its line.
+-- ARGV: consumer, lane, entry, id.
+-- Reply: 1 if the job may start, 0 if it is no longer the caller's.
+local consumer, lane, entry, id = unpack(ARGV)
+local record = owns(consumer, lane, entry, id)
+if not record then return 0 end
+if record.started then return 1 end
+
+allow_at_maxmemory()
+local job = job_in(entry, fields_of(lane, entry) or {})
+if not job or record.cancelled then
+  take_back(lane, entry)
+  return 0
+end
+
+if job.gate and jobs_through(job.gate) > (gate_override(job.gate) or math.huge) then
+  take_back(lane, entry)
+  join_line(job.gate, job, 'returning')
+  free_gate(job.gate)
+  return 0
+end
+if not job.rate then return 1 end
+
+-- A job that was recovered or handed back has no reservation, and must leave room for those that do.
+local rate = load_rate(job.rate, job)
+local allowed = record.reserved and rate.used < rate.limit or has_room(rate)
+if allowed then
+  call('ZADD', STARTS, '0', stamp(job.rate, now()) .. '\t' .. location(lane, entry))
+  rate.used, rate.reserved = rate.used + 1, math.max(0, rate.reserved - (record.reserved and 1 or 0))
+  record.reserved, record.started = false, true
+  write_record(id, record)
+else
+  take_back(lane, entry)
+  wait_for_rate(job, 'returning')
+  rate = load_rate(job.rate, job)
+end
+save_rate(rate)
+return allowed and 1 or 0

@@ -1,0 +1,92 @@
+use std::time::Duration;
+
+use windlass::{JobContext, JobResult, JobState, Priority, job};
+
+use crate::fixture::{Fixture, HOUR, Journal, hold, note, numbered, start};
+
+#[job(priority = "high", backoff = "1h")]
+async fn urgent(label: String, journal: &Journal, ctx: &JobContext) -> JobResult {
+    journal.note(&label, ctx);
+    if label == "flaky" && ctx.attempt() == 1 { Err("once".into()) } else { Ok(()) }
+}
+
+#[job(priority = "low")]
+async fn idle_work(label: String, journal: &Journal, ctx: &JobContext) {
+    journal.note(label, ctx);
+}
+
+#[tokio::test]
+async fn a_backlog_drains_strictly_by_priority_and_in_order_within_one() {
+    let fixture = Fixture::new().await;
+    let kinds = [("low", Priority::Low), ("normal", Priority::Normal), ("high", Priority::High)];
+    let jobs = numbered(700)
+        .flat_map(|n| kinds.map(|(name, priority)| note(format!("{name} {n}")).priority(priority)));
+    fixture.client.enqueue_many(jobs).await.unwrap();
+    let listed: Vec<_> = fixture.list(JobState::Ready, 300).await.into_iter().map(|job| job.id).collect();
+
+    let _worker = start(fixture.worker().concurrency(1));
+    fixture.done(2100).await;
+    let expected = kinds.iter().rev().flat_map(|(name, _)| numbered(700).map(move |n| format!("{name} {n}")));
+    assert_eq!(fixture.labels(), expected.collect::<Vec<_>>());
+    assert!(fixture.starts().iter().map(|start| &start.id).eq(&listed));
+    fixture.assert_nothing_is_left();
+}
+
+#[tokio::test]
+async fn an_idle_worker_takes_only_the_highest_of_a_mixed_batch() {
+    let fixture = Fixture::new().await;
+    let _worker = start(fixture.worker().handler::<UrgentJob>().concurrency(1));
+    let blocked = || fixture.server.info("blocked_clients");
+    windlass_test_support::eventually("the worker waits", async || blocked() == 1).await;
+    let priorities = [Priority::Low, Priority::Normal, Priority::High, Priority::High];
+    fixture
+        .client
+        .enqueue_many(priorities.map(|priority| hold(priority.to_string()).priority(priority)))
+        .await
+        .unwrap();
+    fixture.started(1).await;
+    assert_eq!(fixture.stats().await.running, 1);
+    fixture.journal.releases.add_permits(4);
+    fixture.done(4).await;
+    assert_eq!(fixture.labels(), ["high", "high", "normal", "low"]);
+}
+
+#[tokio::test]
+async fn a_worker_that_knew_of_no_priorities_learns_of_them() {
+    let fixture = Fixture::new().await;
+    let _worker = start(fixture.worker());
+    fixture.enqueue(note("plain".into())).await;
+    fixture.done(1).await;
+    fixture.enqueue(note("low".into()).priority(Priority::Low)).await;
+    assert_eq!(fixture.started(2).await[1].label, "low");
+}
+
+#[tokio::test]
+async fn a_priority_is_kept_through_a_delay_a_retry_and_a_hand_back() {
+    let fixture = Fixture::new().await;
+    let worker = || fixture.worker().handler::<UrgentJob>().concurrency(1).grace(Duration::ZERO);
+    fixture.enqueue(urgent("flaky".into())).await;
+    fixture.enqueue(urgent("delayed".into()).delay(HOUR / 2)).await;
+    fixture.enqueue(hold("handed back".into()).priority(Priority::Low)).await;
+    let first = start(worker());
+    fixture.started(2).await;
+    fixture.enqueue(note("normal".into())).await;
+    fixture.server.advance_clock("default", 2 * HOUR);
+    fixture.stats_when("both are due", |stats| (stats.scheduled, stats.totals.failed) == (0, 1)).await;
+    first.stop().await;
+
+    let _second = start(worker());
+    fixture.started(6).await;
+    assert_eq!(fixture.labels()[2..], ["delayed", "flaky", "normal", "handed back"]);
+}
+
+#[tokio::test]
+async fn a_raw_entry_gets_its_handlers_priority_or_its_own() {
+    let fixture = Fixture::new().await;
+    fixture.xadd(&["job", "idle_work", "args", r#"{"label":"low by handler"}"#]);
+    fixture.xadd(&["job", "note", "args", r#"{"label":"low by field"}"#, "priority", "low"]);
+    fixture.xadd(&["job", "idle_work", "args", r#"{"label":"normal"}"#, "priority", "normal"]);
+    let _worker = start(fixture.worker().handler::<IdleWorkJob>().concurrency(1));
+    fixture.done(3).await;
+    assert_eq!(fixture.labels(), ["normal", "low by handler", "low by field"]);
+}
