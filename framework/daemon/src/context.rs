@@ -30,6 +30,11 @@ impl Context {
         Ok(Self { settings, json, output: Output::default(), embedded, url })
     }
 
+    /// Prints what a command did: as a sentence, or with `--json` as a document.
+    pub(crate) fn confirm(&mut self, line: &str, document: &serde_json::Value) -> Result<(), Failure> {
+        if self.json { self.output.json(document) } else { self.output.line(line) }
+    }
+
     /// A client that has not reached Redis yet.
     pub(crate) fn lazy_client(&self) -> Result<Client, Failure> {
         Ok(self.client_builder().connect_lazy()?)

@@ -32,6 +32,7 @@ mod failure;
 mod input;
 mod logging;
 mod output;
+mod progress;
 mod settings;
 mod shutdown;
 mod suggest;
@@ -47,6 +48,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../../docs/jobs.md")]
     struct Jobs;
+    #[doc = include_str!("../../../docs/limits.md")]
+    struct Limits;
     #[doc = include_str!("../../../docs/locks.md")]
     struct Locks;
     #[doc = include_str!("../../../docs/workers.md")]

@@ -47,8 +47,10 @@ impl LockOwner {
     }
 
     /// An owner whose connections, renewals and releases live on `runtime`, wherever it is used.
-    pub(crate) fn on_runtime(client: &Client, runtime: Handle, ttl: Duration) -> Self {
-        Self::new(Locker::new(Servers::One(client.locker().servers.first().fork()), ttl, Some(runtime)))
+    /// Its locks last no longer than `lease`, so that a job that is recovered finds them free.
+    pub(crate) fn on_runtime(client: &Client, runtime: Handle, lease: Duration) -> Self {
+        let Locker { servers, default_ttl, .. } = client.locker();
+        Self::new(Locker::new(Servers::One(servers.first().fork()), lease.min(*default_ttl), Some(runtime)))
     }
 
     /// Another owner, on the same connection and runtime.

@@ -10,7 +10,6 @@ use humantime::format_duration;
 use super::{Plan, StopHandle, Worker};
 use crate::handler::{Environment, StateMap};
 use crate::job::check_key_part;
-use crate::lock::check_ttl;
 use crate::store::Retention;
 use crate::{Client, Error, Handler, JobType};
 
@@ -28,7 +27,6 @@ pub struct WorkerBuilder {
     queues: BTreeMap<String, Option<usize>>,
     concurrency: usize,
     lease: Duration,
-    lock_ttl: Option<Duration>,
     grace: Duration,
     retention: Retention,
     max_error_size: usize,
@@ -56,7 +54,6 @@ impl WorkerBuilder {
             queues: BTreeMap::new(),
             concurrency: Self::DEFAULT_CONCURRENCY,
             lease: Self::DEFAULT_LEASE,
-            lock_ttl: None,
             grace: Self::DEFAULT_GRACE,
             retention: Retention { age: Self::DEFAULT_DEAD_RETENTION, count: Self::DEFAULT_DEAD_LIMIT },
             max_error_size: Self::DEFAULT_MAX_ERROR_SIZE,
@@ -101,13 +98,6 @@ impl WorkerBuilder {
         self
     }
 
-    /// How long the lock of a singleton, or one from [`JobContext::lock`](crate::JobContext::lock), outlives
-    /// this worker. The default is the lease, so that a recovered job finds its lock free.
-    pub fn lock_ttl(mut self, ttl: Duration) -> Self {
-        self.lock_ttl = Some(ttl);
-        self
-    }
-
     /// How long running jobs get to finish when the worker stops.
     pub fn grace(mut self, grace: Duration) -> Self {
         self.grace = grace;
@@ -138,8 +128,6 @@ impl WorkerBuilder {
             let lease = format_duration(self.lease);
             return Err(Error::invalid(format_args!("the lease is {lease}: use 2s to 1day")));
         }
-        let lock_ttl = self.lock_ttl.unwrap_or(self.lease);
-        check_ttl(lock_ttl)?;
         check_range("max_error_size", self.max_error_size, ERROR_SIZES)?;
         check_range("concurrency", self.concurrency, SLOTS)?;
         let mut handlers = self.handlers()?;
@@ -155,8 +143,7 @@ impl WorkerBuilder {
         let Self { client, state, lease, grace, retention, max_error_size, .. } = self;
         let (handlers, environment) =
             (Handler::by_name(&handlers)?, Arc::new(Environment { client, state, locks: OnceLock::new() }));
-        let plan =
-            Plan { environment, handlers, slots_by_queue, lease, lock_ttl, grace, retention, max_error_size };
+        let plan = Plan { environment, handlers, slots_by_queue, lease, grace, retention, max_error_size };
         Ok(Worker { plan, stop: StopHandle::new() })
     }
 

@@ -47,7 +47,6 @@ struct Plan {
     handlers: HashMap<&'static str, &'static Handler>,
     slots_by_queue: BTreeMap<String, usize>,
     lease: Duration,
-    lock_ttl: Duration,
     grace: Duration,
     retention: Retention,
     max_error_size: usize,

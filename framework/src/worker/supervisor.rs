@@ -48,7 +48,7 @@ impl Supervisor {
         // Its own connection: it waits behind no large write, and gives up on a silent one within the lease.
         let heartbeat_store = store.fork(store.patience().min(plan.lease / 2));
         let Environment { client, locks, .. } = &*plan.environment;
-        locks.get_or_init(|| LockOwner::on_runtime(client, Handle::current(), plan.lock_ttl));
+        locks.get_or_init(|| LockOwner::on_runtime(client, Handle::current(), plan.lease));
         let consumer = Consumer::new(plan.lease);
         let suspect_turn = Arc::new(Semaphore::new(1));
         let process = Arc::new(Process {

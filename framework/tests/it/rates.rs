@@ -15,7 +15,7 @@ pub(crate) async fn call_api(
     journal.note(format!("{tenant}{label}"), ctx);
     match label.as_str() {
         "fails" => Err("no".into()),
-        "holds" => Ok(journal.releases.acquire().await?.forget()),
+        "holds" => Ok(journal.releases.acquire().await.map(|permit| permit.forget())?),
         _ => Ok(()),
     }
 }

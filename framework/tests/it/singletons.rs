@@ -75,7 +75,7 @@ async fn the_lock_keeps_out_the_same_key_in_another_queue() {
 #[tokio::test]
 async fn a_run_that_loses_its_lock_is_cancelled_and_repeated_for_free_with_a_higher_fence() {
     let fixture = Fixture::new().await;
-    let _worker = start(fixture.worker().handler::<ShipJob>().lock_ttl(Duration::from_secs(2)));
+    let _worker = start(fixture.worker().handler::<ShipJob>().lease(Duration::from_secs(2)));
     fixture.enqueue(ship(7)).await;
     fixture.started(1).await;
     assert_eq!(fixture.server.call::<u64>(&["DEL", LOCK]), 1);
@@ -92,7 +92,7 @@ async fn explode() {
 async fn a_panic_a_timeout_or_a_shutdown_leaves_no_lock() {
     let fixture = Fixture::new().await;
     let worker = fixture.worker().handler::<ShipJob>().handler::<ExplodeJob>();
-    let worker = start(worker.lock_ttl(HOUR).grace(Duration::ZERO));
+    let worker = start(worker.grace(Duration::ZERO));
     let locks = || fixture.server.call::<u64>(&["EXISTS", LOCK, "windlass:lock:{explode}"]);
     for job in [explode(), ship(7).timeout(Duration::from_millis(50))] {
         fixture.job_when(&fixture.enqueue(job).await, JobState::Dead).await;

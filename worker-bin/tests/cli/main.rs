@@ -1,5 +1,6 @@
 //! The real `windlass` binary, run as an operator runs it.
 
+mod control;
 mod embedded;
 mod enqueue;
 mod enqueue_file;

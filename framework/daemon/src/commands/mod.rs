@@ -3,7 +3,9 @@
 mod enqueue;
 mod handlers;
 mod jobs;
+mod limits;
 mod lock;
+mod queues;
 mod stats;
 mod work;
 
@@ -23,9 +25,15 @@ pub(crate) enum Command {
     Enqueue(enqueue::Enqueue),
     /// Count the jobs of every queue
     Stats,
-    /// List, show, retry or delete jobs
+    /// List, show, retry, cancel or delete jobs
     #[command(subcommand)]
     Jobs(jobs::Jobs),
+    /// Pause, resume or remove a queue
+    #[command(subcommand)]
+    Queues(queues::Queues),
+    /// Change a handler's concurrency or rate without a deploy
+    #[command(subcommand)]
+    Limits(limits::Limits),
     /// Run a command under a lock, or show a lock
     #[command(subcommand)]
     Lock(lock::Lock),
@@ -47,6 +55,8 @@ impl Command {
             Self::Enqueue(enqueue) => enqueue.run(&mut context).await,
             Self::Stats => stats::run(&mut context).await,
             Self::Jobs(jobs) => jobs.run(&mut context).await,
+            Self::Queues(queues) => queues.run(&mut context).await,
+            Self::Limits(limits) => limits.run(&mut context).await,
             Self::Lock(lock) => lock.run(&mut context).await.map(|code| own_exit_code = code),
             Self::Handlers => handlers::run(&mut context),
         };

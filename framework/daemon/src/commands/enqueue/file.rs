@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 use windlass::{Client, ErrorKind, JobId};
 
 use super::ledger::{Fate, Ledger};
@@ -14,6 +14,7 @@ use super::template::Template;
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::output::{JsonList, Output};
+use crate::progress;
 
 pub(super) async fn enqueue(
     context: &mut Context,
@@ -26,7 +27,7 @@ pub(super) async fn enqueue(
     let spool = check(&name, lines, template)
         .map_err(|failure| failure.reword(|cause| format!("{cause}; nothing was enqueued")))?;
 
-    let (last_line, progress) = (spool.last_line, progress(Some(spool.jobs)));
+    let (last_line, progress) = (spool.last_line, progress::bar("enqueueing", spool.jobs));
     let batches = spool.into_batches()?;
     let output = &mut context.output;
     let json = context.json.then(|| JsonList::open(output, "ids")).transpose()?;
@@ -51,7 +52,7 @@ fn open(path: &Path, max_payload: usize) -> Result<(String, Lines), Failure> {
 }
 
 fn check(name: &str, mut lines: Lines, template: &Template<'_>) -> Result<Spool, Failure> {
-    let (mut spool, progress) = (Spool::new()?, progress(None));
+    let (mut spool, progress) = (Spool::new()?, progress::counter("checking line"));
     loop {
         let number = lines.number() + 1;
         let blame_line = |failure: Failure| failure.reword(|cause| format!("{name} line {number}: {cause}"));
@@ -115,16 +116,4 @@ impl Sender<'_> {
             None => self.output.write(ids.iter().map(|id| format!("{id}\n")).collect::<String>().as_bytes()),
         })
     }
-}
-
-/// Drawn only when standard error is a terminal.
-fn progress(jobs: Option<u64>) -> ProgressBar {
-    let (bar, template) = match jobs {
-        Some(jobs) => {
-            (ProgressBar::new(jobs), "enqueueing {wide_bar} {human_pos}/{human_len} jobs, {eta} left")
-        }
-        None => (ProgressBar::no_length(), "checking line {human_pos}"),
-    };
-    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    bar.with_style(style).with_finish(ProgressFinish::AndClear)
 }

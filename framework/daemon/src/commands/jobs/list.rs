@@ -1,8 +1,8 @@
 //! `jobs list`
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use windlass::{Admin, Cursor, JobInfo, JobState};
 
+use super::state_parser;
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::output::{JsonList, Output, row};
@@ -25,10 +25,6 @@ pub(crate) struct List {
     /// Stop after this many jobs
     #[arg(long, value_name = "JOBS", value_parser = values::count, allow_negative_numbers = true)]
     limit: Option<usize>,
-}
-
-fn state_parser() -> impl TypedValueParser<Value = JobState> {
-    PossibleValuesParser::new(JobState::ALL.iter().map(|state| state.as_str())).try_map(|name| name.parse())
 }
 
 impl List {

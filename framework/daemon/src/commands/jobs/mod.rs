@@ -1,10 +1,11 @@
 //! `jobs`
 
 mod list;
+mod repair;
 mod show;
 
-use serde_json::json;
-use windlass::JobId;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use windlass::{JobState, RepairAction};
 
 use crate::context::Context;
 use crate::failure::Failure;
@@ -14,48 +15,30 @@ pub(crate) enum Jobs {
     /// List the jobs in one state
     List(list::List),
     /// Show a job, with its arguments and errors
-    Show(OneJob),
-    /// Make a dead or scheduled job ready now
-    Retry(OneJob),
-    /// Delete a job that is not running
-    Delete(OneJob),
-}
-
-#[derive(clap::Args)]
-pub(crate) struct OneJob {
-    /// The job's id, as `enqueue` and `jobs list` print it
-    id: String,
+    Show {
+        /// The job's id, as `enqueue` and `jobs list` print it
+        id: String,
+    },
+    /// Make dead or scheduled jobs due now
+    Retry(repair::Selection),
+    /// Cancel jobs, running ones too
+    Cancel(repair::Selection),
+    /// Delete jobs that are not running
+    Delete(repair::Selection),
 }
 
 impl Jobs {
     pub(super) async fn run(self, context: &mut Context) -> Result<(), Failure> {
         match self {
             Self::List(list) => list.run(context).await,
-            Self::Show(job) => show::run(context, &job.id()?).await,
-            Self::Retry(job) => {
-                let id = job.id()?;
-                context.connect().await?.admin().retry(&id).await?;
-                confirm(context, "retried", &id)
-            }
-            Self::Delete(job) => {
-                let id = job.id()?;
-                context.connect().await?.admin().delete(&id).await?;
-                confirm(context, "deleted", &id)
-            }
+            Self::Show { id } => show::run(context, &id.trim().parse()?).await,
+            Self::Retry(jobs) => jobs.run(RepairAction::Retry, context).await,
+            Self::Cancel(jobs) => jobs.run(RepairAction::Cancel, context).await,
+            Self::Delete(jobs) => jobs.run(RepairAction::Delete, context).await,
         }
     }
 }
 
-impl OneJob {
-    fn id(&self) -> Result<JobId, Failure> {
-        Ok(self.id.trim().parse()?)
-    }
-}
-
-fn confirm(context: &mut Context, done: &str, id: &JobId) -> Result<(), Failure> {
-    if context.json {
-        context.output.json(&json!({ done: [id] }))
-    } else {
-        context.output.line(&format!("{done} {id}"))
-    }
+fn state_parser() -> impl TypedValueParser<Value = JobState> {
+    PossibleValuesParser::new(JobState::ALL.iter().map(|state| state.as_str())).try_map(|name| name.parse())
 }

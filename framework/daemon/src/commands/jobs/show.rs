@@ -1,6 +1,6 @@
 //! `jobs show`
 
-use windlass::{JobId, JobInfo};
+use windlass::{JobId, JobInfo, Priority};
 
 use crate::context::Context;
 use crate::failure::Failure;
@@ -35,6 +35,8 @@ fn facts(job: &JobInfo) -> impl Iterator<Item = Vec<String>> {
         ("state", Some(job.state.to_string())),
         ("worker", job.worker.clone()),
         ("gate", job.gate.clone()),
+        ("rate", job.rate.clone()),
+        ("priority", (job.priority != Priority::Normal).then(|| job.priority.to_string())),
         ("unique key", job.unique_key.clone()),
         ("attempts", Some(job.attempts.to_string())),
         ("crashes", Some(job.crashes.to_string())),

@@ -1,0 +1,102 @@
+//! Pausing, limiting, cancelling and repairing in bulk.
+
+use serde_json::json;
+
+use crate::rig::{ADA, MAIL, Rig};
+
+#[tokio::test]
+async fn a_paused_queue_waits_for_its_resume() {
+    let (rig, _server) = Rig::start().await;
+    rig.run(&["queues", "pause", "mial"]).refused_input("did you mean mail?");
+    assert_eq!(rig.run(&["queues", "pause", "mail"]).succeeded(), "paused mail\n");
+    let id = rig.enqueue(&[MAIL, ADA]);
+    let worker = rig.worker(&[]).await;
+    worker.logged("the queue is paused").await;
+    let queue = &rig.json(&["stats"])["queues"][0];
+    assert_eq!(
+        (&queue["name"], &queue["ready"], &queue["paused"]),
+        (&json!("mail"), &json!(1), &json!(true))
+    );
+
+    assert_eq!(rig.json(&["queues", "resume", "mail"]), json!({"queue": "mail", "paused": false}));
+    rig.until_mailed(&id).await;
+}
+
+#[tokio::test]
+async fn removing_a_queue_with_jobs_takes_force() {
+    let (rig, _server) = Rig::start().await;
+    rig.enqueue(&["anything", "--queue", "old"]);
+    rig.run(&["queues", "remove", "old"]).failed("pass --force");
+    assert_eq!(rig.json(&["queues", "remove", "old", "--force"])["removed_jobs"], 1);
+    assert_eq!(rig.json(&["stats"]), json!({"queues": []}));
+}
+
+#[tokio::test]
+async fn a_limit_of_zero_holds_a_handlers_jobs_until_it_is_cleared() {
+    let (rig, _server) = Rig::start().await;
+    let said = rig.run(&["limits", "set", MAIL, "--concurrency", "0", "--rate", "5/m"]).succeeded();
+    assert_eq!(said, "limited send_welcome_email in queue mail to 0 at a time and 5 per 1m\n");
+    assert_eq!(rig.json(&["limits", "list"])["limits"][1]["rate"], json!({"limit": 5, "per": "1m"}));
+    assert!(rig.run(&["limits", "list"]).succeeded().contains("(each)  0 at a time"));
+
+    let id = rig.enqueue(&[MAIL, ADA]);
+    let _worker = rig.worker(&[]).await;
+    rig.until_jobs("waiting", 1).await;
+    assert!(rig.run(&["jobs", "show", &id]).succeeded().contains("concurrency:send_welcome_email:"));
+    assert_eq!(rig.json(&["limits", "clear", MAIL]), json!({"cleared": true}));
+    rig.until_mailed(&id).await;
+    assert_eq!(rig.json(&["limits", "list"]), json!({"limits": []}));
+}
+
+#[tokio::test]
+async fn a_limit_that_would_do_nothing_is_refused() {
+    let (rig, _server) = Rig::start().await;
+    for (arguments, cause) in [
+        (&[MAIL][..], "--concurrency"),
+        (&[MAIL, "--rate", "5"], "such as 100/1m"),
+        (&[MAIL, "--rate", "5/0s"], "above zero"),
+        (&[MAIL, "--concurrency", "-1"], "whole number"),
+        (&[MAIL, "--concurrency", "1", "--key", "ada"], "leave out --key"),
+        (&[MAIL, "--concurrency", "1", "--queue", "mial"], "did you mean mail?"),
+        (&["send_welcome_emial", "--concurrency", "1"], "did you mean send_welcome_email?"),
+    ] {
+        rig.run(&[&["limits", "set"], arguments].concat()).refused_input(cause);
+    }
+}
+
+#[tokio::test]
+async fn cancelling_says_whether_it_came_in_time() {
+    let (rig, _server) = Rig::start().await;
+    let id = rig.enqueue(&[MAIL, ADA, "--delay", "1h"]);
+    assert_eq!(rig.json(&["jobs", "cancel", &id]), json!({"id": id, "outcome": "cancelled"}));
+    rig.run(&["jobs", "cancel", &id]).failed("too late");
+
+    let report = rig.enqueue_held_report();
+    let _worker = rig.worker(&[]).await;
+    rig.until_jobs("running", 1).await;
+    assert!(rig.run(&["jobs", "cancel", &report]).succeeded().contains("it is running"));
+}
+
+#[tokio::test]
+async fn a_bulk_repair_goes_by_state_queue_and_handler() {
+    let (rig, _server) = Rig::start().await;
+    for (name, queue) in [("a", "one"), ("a", "one"), ("b", "one"), ("a", "two")] {
+        rig.enqueue(&[name, "--queue", queue, "--delay", "1h"]);
+    }
+    let repair = |words: &str| rig.run(&[&["jobs"], &words.split(' ').collect::<Vec<_>>()[..]].concat());
+    assert_eq!(
+        repair("delete --state scheduled --handler a --dry-run").succeeded(),
+        "would delete 3 scheduled jobs\n"
+    );
+    assert_eq!(
+        repair("retry --state scheduled --handler a --queue one").succeeded(),
+        "retried 2 scheduled jobs\n"
+    );
+    assert_eq!(repair("cancel --state scheduled --queue two").succeeded(), "cancelled 1 scheduled job\n");
+    assert_eq!(repair("retry --state dead").succeeded(), "retried 0 dead jobs\n");
+    assert_eq!((rig.jobs("ready").len(), rig.jobs("scheduled").len()), (2, 1));
+
+    repair("delete --state running").refused_input("cannot delete jobs that are running");
+    repair("delete --queue one").refused_input("required");
+    repair("delete some-id --dry-run").refused_input("cannot be used with");
+}
