@@ -16,6 +16,9 @@ use super::holdings::Ticket;
 use super::outcome::Verdict;
 use super::pace::Sample;
 
+const LINGER: Duration = Duration::from_millis(1);
+const FULL_BATCH: usize = 512;
+
 pub(super) struct Slots {
     count: usize,
     runtime: Handle,
@@ -38,6 +41,10 @@ struct State {
 pub(super) type Finished = (Ticket, Verdict);
 
 impl State {
+    fn expects_more(&self) -> bool {
+        !self.unstarted.is_empty() && self.finished.len() < FULL_BATCH
+    }
+
     fn load(&self) -> usize {
         self.running + self.unstarted.len()
     }
@@ -87,15 +94,19 @@ impl Slots {
         self.has_finished.notify_one();
     }
 
-    /// Waits for runs to end, and takes all that have.
+    /// Waits for runs to end, and takes all that have. While more are about to start it waits a moment for
+    /// those too: one full ack keeps Redis busy while the next read is parsed, and a tiny one does not.
     pub(super) async fn take_finished(&self) -> Vec<Finished> {
-        loop {
-            let finished = std::mem::take(&mut self.state.lock().finished);
-            if !finished.is_empty() {
-                return finished;
-            }
+        while self.state.lock().finished.is_empty() {
             self.has_finished.notified().await;
         }
+        let batch_is_in = async {
+            while self.state.lock().expects_more() {
+                self.has_finished.notified().await;
+            }
+        };
+        _ = tokio::time::timeout(LINGER, batch_is_in).await;
+        std::mem::take(&mut self.state.lock().finished)
     }
 
     /// How many jobs run or wait to. If that is `threshold` or more, [`room`](Self::room) tells when it is less.
@@ -142,7 +153,10 @@ impl Slots {
     /// Hands in the last run and takes the next, under one lock.
     fn next(&self, last: Option<(Finished, Duration)>) -> Option<Run> {
         let mut state = self.state.lock();
-        let first_finished = last.is_some() && state.finished.is_empty();
+        let wake_finisher = last.is_some()
+            && (state.finished.is_empty()
+                || state.unstarted.is_empty()
+                || state.finished.len() + 1 == FULL_BATCH);
         if let Some((finished, took)) = last {
             state.finished.push(finished);
             state.running -= 1;
@@ -155,7 +169,7 @@ impl Slots {
             state.wake_below = 0;
         }
         drop(state);
-        if first_finished {
+        if wake_finisher {
             self.has_finished.notify_one();
         }
         if has_room {
