@@ -8,7 +8,7 @@ use windlass::{JobContext, JobResult, job};
 
 use crate::{Ending, Journal, Moment};
 
-const LOOK_FOR_RELEASE_EVERY: Duration = Duration::from_millis(10);
+pub(crate) const LOOK_FOR_RELEASE_EVERY: Duration = Duration::from_millis(10);
 
 /// Succeeds and records nothing, for tests that run millions.
 #[job]
@@ -97,7 +97,7 @@ pub fn echo(values: Fragile, journal: &Journal) -> JobResult {
     hold_this_thread(journal, &serde_json::to_string(&values)?, || std::thread::sleep(LOOK_FOR_RELEASE_EVERY))
 }
 
-fn hold_this_thread(journal: &Journal, label: &str, pause: impl Fn()) -> JobResult {
+pub(crate) fn hold_this_thread(journal: &Journal, label: &str, pause: impl Fn()) -> JobResult {
     journal.record(Moment::Started, label);
     loop {
         match journal.ending() {
@@ -107,7 +107,7 @@ fn hold_this_thread(journal: &Journal, label: &str, pause: impl Fn()) -> JobResu
     }
 }
 
-fn end(journal: &Journal, label: &str, ending: Ending) -> JobResult {
+pub(crate) fn end(journal: &Journal, label: &str, ending: Ending) -> JobResult {
     journal.record(ending.into(), label);
     match ending {
         Ending::Success => Ok(()),

@@ -2,6 +2,7 @@
 
 pub mod jobs;
 mod journal;
+pub mod limited;
 
 use std::process::ExitCode;
 

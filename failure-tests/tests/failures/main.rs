@@ -1,14 +1,19 @@
 //! What must still hold when processes, servers and connections fail. Each module is one kind of fault.
 
+mod exclusion;
 mod failover;
+mod fenced_store;
 mod growth;
 mod half_done_steps;
 mod lua_limits;
 mod mixed_versions;
+mod orphaned_keys;
 mod outages;
 mod ownership;
+mod rates;
 mod recovery;
 mod rig;
 mod shutdown;
+mod starvation;
 mod stream_traps;
 mod worker;

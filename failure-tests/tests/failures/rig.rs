@@ -75,8 +75,8 @@ impl Rig {
 
     /// Waits until every job has ended.
     pub(crate) async fn drained(&self) -> QueueStats {
-        self.stats_when("the queue is drained", |stats| stats.ready + stats.running + stats.scheduled == 0)
-            .await
+        let unfinished = |stats: &QueueStats| stats.ready + stats.running + stats.scheduled + stats.waiting;
+        self.stats_when("the queue is drained", |stats| unfinished(stats) == 0).await
     }
 
     pub(crate) async fn job(&self, id: &JobId) -> JobInfo {
@@ -99,6 +99,15 @@ impl Rig {
         assert_eq!(stats.totals.done, expected.len() as u64, "jobs counted as done");
         assert_eq!(self.server.call::<u64>(&["HLEN", INDEX]), stats.dead, "jobs in the index");
         stats
+    }
+
+    /// Checks that no lock, gate or unique key is left, in any queue.
+    #[track_caller]
+    pub(crate) fn assert_no_key_is_held(&self) {
+        let patterns =
+            ["windlass:lock:{*}", "windlass:*:gates", "windlass:*:waiting*", "windlass:*:uniques*"];
+        let held = patterns.map(|pattern| self.server.call::<Vec<String>>(&["KEYS", pattern])).concat();
+        assert!(held.is_empty(), "left behind: {held:?}");
     }
 
     /// Checks that the job runs on `worker`, with no attempt spent.
