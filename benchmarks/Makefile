@@ -21,13 +21,13 @@ harness = $(PYTHON) -m harness $(1) --redis-server $(REDIS_SERVER) --rounds $(or
 .PHONY: bench bench-quick bench-only bench-against bench-locks baseline driver-bullmq delay-proxy lint test
 .NOTPARALLEL:
 
-bench: $(REDIS) $(PEERS:%=driver-%) delay-proxy
+bench: $(REDIS) $(PEERS:%=driver-%) driver-windlass-limits delay-proxy
 	$(call harness,run,5) --output $(OUTPUT) $(if $(PAGE),--page $(PAGE))
 
 bench-quick:
 	$(MAKE) bench-only PEERS="windlass bare-loop chasquimq" WORKLOADS="drain defaults single latency"
 
-bench-only: $(REDIS) $(PEERS:%=driver-%) delay-proxy
+bench-only: $(REDIS) $(PEERS:%=driver-%) driver-windlass-limits delay-proxy
 	$(call harness,run,3) --output $(OUTPUT) --peers $(PEERS) --workloads $(WORKLOADS) --set $(SET)
 
 bench-against: baseline $(REDIS) driver-windlass

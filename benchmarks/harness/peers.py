@@ -1,7 +1,7 @@
 """The queues under test: how to start each driver, and how to see its jobs in Redis."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.redis import Redis
@@ -74,6 +74,7 @@ WINDLASS = Peer(
     _windlass_unfinished,
     best={"threads": 1, "concurrency": 1000},
 )
+WINDLASS_LIMITS = replace(WINDLASS, command=(BINARIES / "driver-windlass-limits",))
 BARE_LOOP = Peer(
     "bare-loop",
     "Bare loop",

@@ -53,6 +53,16 @@ def _scaling(title: str, million: Key, smaller_workload: str) -> Target:
     return Target(f"{title}, 1,000,000 against 100,000", million, Bound.AT_MOST, 1.2, relative_to=smaller)
 
 
+def _singletons_against(peer: str, name: str) -> Target:
+    title = f"Singletons over 1,000 keys, against the plain jobs of {name}"
+    plain = Key("drain", "drain_rate", peer)
+    return Target(title, Key("singletons", "drain_rate"), Bound.AT_LEAST, 1, relative_to=plain)
+
+
+def _promise(title: str, figure: Key, limit: float, unit: str) -> Target:
+    return Target(f"{title}, worst round", figure, Bound.AT_MOST, limit, unit, over_rounds=max)
+
+
 _DRAIN = Key("drain", "drain_rate")
 _LATENCY = Key("latency", "p50_ms")
 
@@ -122,4 +132,17 @@ TARGETS = (
         " s",
         over_rounds=max,
     ),
+    _singletons_against("bullmq", "BullMQ (Node)"),
+    _singletons_against("bullmq-official", "BullMQ (Rust)"),
+    Target(
+        "A free key's start while 100,000 wait on another, p50, against an idle worker",
+        Key("crowded", "p50_ms"),
+        Bound.AT_MOST,
+        2,
+        relative_to=Key("free-key", "p50_ms"),
+    ),
+    Target("Share of a rate that is used under kills", Key("rate", "percent_used"), Bound.AT_LEAST, 90, "%"),
+    _promise("Most starts in any second, at a limit of 100", Key("rate", "busiest_period"), 100, ""),
+    _promise("Pause to the last start", Key("pause", "ms"), 1000, " ms"),
+    _promise("Cancel to the handler being told", Key("cancel", "worst_ms"), 1000, " ms"),
 )

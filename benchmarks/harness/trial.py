@@ -32,6 +32,11 @@ class Trial:
         with self._start_driver(mode, switches) as producer:
             return float(json.loads(producer.read_line("every job was enqueued"))["seconds"])
 
+    def command(self, mode: str, **switches: int) -> list[int]:
+        """Pause or cancel, and return the time of each call, in microseconds."""
+        with self._start_driver(mode, switches) as operator:
+            return list(json.loads(operator.read_line(f"the {mode} was over"))["asked_us"])
+
     def start_worker(self, **switches: int) -> Worker:
         return Worker(self.cleanup.enter_context(self._start_driver("work", switches)))
 

@@ -3,8 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from harness.measures import fleet, latency, throughput
-from harness.peers import BARE_LOOP, BULLMQ, BULLMQ_OFFICIAL, CHASQUIMQ, PEERS, WINDLASS, Peer, Settings
+from harness.measures import control, fleet, latency, limits, throughput
+from harness.peers import (
+    BARE_LOOP,
+    BULLMQ,
+    BULLMQ_OFFICIAL,
+    CHASQUIMQ,
+    PEERS,
+    WINDLASS,
+    WINDLASS_LIMITS,
+    Peer,
+    Settings,
+)
 from harness.trial import Figures, Trial
 
 
@@ -33,6 +43,10 @@ def _at_defaults(*peers: Peer) -> tuple[Entrant, ...]:
     return tuple(Entrant(peer, {}) for peer in peers)
 
 
+def _singletons(keys: int) -> tuple[Entrant, ...]:
+    return (Entrant(WINDLASS_LIMITS, {**WINDLASS.best, "keys": keys}),)
+
+
 _FASTEST = _at_best(WINDLASS, BARE_LOOP, CHASQUIMQ)
 _ALONE_AT_BEST = _at_best(WINDLASS)
 _ALONE_AT_DEFAULTS = _at_defaults(WINDLASS)
@@ -49,6 +63,13 @@ WORKLOADS = (
     Workload("scheduled", throughput.scheduled, 100_000, _ALONE_AT_BEST),
     Workload("million-scheduled", throughput.scheduled, 1_000_000, _ALONE_AT_BEST),
     Workload("remote", throughput.remote, 100_000, _ALONE_AT_BEST),
+    Workload("singletons", throughput.bulk, 30_000, _singletons(keys=1000)),
+    Workload("one-key", throughput.bulk, 2000, _singletons(keys=1)),
+    Workload("free-key", limits.free_key, 300, _at_best(WINDLASS_LIMITS)),
+    Workload("crowded", limits.free_key_beside_a_crowd, 300, _at_best(WINDLASS_LIMITS)),
+    Workload("pause", control.pause, 10_000, _at_defaults(WINDLASS_LIMITS)),
+    Workload("cancel", control.cancel, 50, _at_defaults(WINDLASS_LIMITS), mostly_waits=True),
+    Workload("rate", limits.rate_under_kills, 1500, _at_defaults(WINDLASS_LIMITS), mostly_waits=True),
     Workload("idle", fleet.idle, 1, _ALONE_AT_DEFAULTS, mostly_waits=True),
     Workload("sharing", fleet.sharing, 200, _ALONE_AT_DEFAULTS, mostly_waits=True),
     Workload("recovery", fleet.recovery_by_running_worker, 20_000, _ALONE_AT_DEFAULTS, mostly_waits=True),

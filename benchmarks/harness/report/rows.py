@@ -53,6 +53,17 @@ WINDLASS_ALONE = (
     Row("recovery", "overtaken", "Recovery by a running worker: waiting jobs overtaken"),
     Row("late-recovery", "seconds", "Recovery by a new worker: s after its start"),
     Row("late-recovery", "overtaken", "Recovery by a new worker: waiting jobs overtaken"),
+    Row("singletons", "drain_rate", "Singletons over 1,000 keys, jobs/s"),
+    Row("singletons", "redis_cpu_us", "Singletons over 1,000 keys: Redis CPU, µs a job"),
+    Row("singletons", "worker_cpu_us", "Singletons over 1,000 keys: worker CPU, µs a job"),
+    Row("one-key", "drain_rate", "Singletons on one key, jobs/s"),
+    Row("free-key", "p50_ms", "Singleton on an idle worker: enqueue to start, p50, ms"),
+    Row("crowded", "p50_ms", "The same while 100,000 wait on another key, p50, ms"),
+    Row("rate", "percent_used", "100 starts a second on three workers, one killed each second: % used"),
+    Row("rate", "busiest_period", "The same: most starts in any second"),
+    Row("pause", "ms", "Pause to the last start on two busy workers, ms"),
+    Row("cancel", "p50_ms", "Cancel to the handler being told, p50, ms"),
+    Row("cancel", "worst_ms", "Cancel to the handler being told, slowest of 50, ms"),
 )
 
 CHARTED = (DRAIN, DRAIN_AT_DEFAULTS, BULK_ENQUEUE, REDIS_CPU, LATENCY, REDIS_MEMORY)

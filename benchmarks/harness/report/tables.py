@@ -37,7 +37,7 @@ def settings(workloads: Sequence[Workload]) -> str:
         uses = defaultdict(list)
         for workload in workloads:
             for entrant in workload.entrants:
-                if entrant.peer is peer:
+                if entrant.peer.name == peer.name:
                     switches = " ".join(f"{name}={value}" for name, value in entrant.settings.items())
                     uses[f"`{switches}`" if switches else "its defaults"].append(workload.name)
         lines += [[peer.title, switches, ", ".join(names)] for switches, names in uses.items()]

@@ -44,6 +44,7 @@ pub async fn produce(options: &Options, producer: impl Producer) {
         Mode::Spaced => load.spaced(producer).await,
         Mode::Delayed => load.delayed(producer).await,
         Mode::Work => unreachable!("a worker produces nothing"),
+        Mode::Pause | Mode::Cancel => unimplemented!("this driver does not pause or cancel"),
     }
     println!("{}", json!({ "seconds": began.elapsed().as_secs_f64() }));
 }

@@ -1,6 +1,7 @@
 use std::collections::HashMap;
 
-const USAGE: &str = "usage: DRIVER work|bulk|single|spaced|delayed --port PORT --jobs N [--switch NUMBER]...";
+const USAGE: &str =
+    "usage: DRIVER work|bulk|single|spaced|delayed|pause|cancel --port PORT --jobs N [--switch NUMBER]...";
 const SHARED_SWITCHES: [&str; 8] =
     ["port", "jobs", "threads", "first-id", "body-bytes", "delay-ms", "sleep-ms", "record"];
 
@@ -17,6 +18,10 @@ pub enum Mode {
     Spaced,
     /// Schedule jobs that fall due one after another.
     Delayed,
+    /// Pause the queue for `--delay-ms`.
+    Pause,
+    /// Enqueue jobs, and cancel them while they run.
+    Cancel,
 }
 
 /// The command line. Every switch takes a whole number.
@@ -35,6 +40,8 @@ impl Options {
             Some("single") => Mode::Single,
             Some("spaced") => Mode::Spaced,
             Some("delayed") => Mode::Delayed,
+            Some("pause") => Mode::Pause,
+            Some("cancel") => Mode::Cancel,
             _ => refuse("unknown mode"),
         };
         let mut switches = HashMap::new();
