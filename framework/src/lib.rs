@@ -28,18 +28,20 @@ mod error;
 mod handler;
 mod job;
 mod lock;
+mod schedule;
 mod store;
 mod worker;
 
 pub use admin::{
     Admin, BulkProgress, BulkRepair, CancelOutcome, Cursor, JobInfo, JobPage, Limit, LimitOverride,
-    LimitTarget, QueueStats, QueueTotals, RepairAction,
+    LimitTarget, QueueStats, QueueTotals, RepairAction, ScheduleCursor, ScheduleInfo, SchedulePage,
 };
 pub use client::{Client, ClientBuilder, EnqueueManyError, JobHandle};
 pub use error::{Error, ErrorKind};
 pub use handler::{Handler, JobContext, JobError, JobResult, JobType};
 pub use job::{FailureKind, Job, JobFailure, JobId, JobState, Priority};
 pub use lock::{Fenced, Lock, LockGuard, LockInfo, LockOwner, LockToken, Redlock, Unfenced};
+pub use schedule::{Missed, Schedule, Tick};
 pub use store::LockMode;
 /// ```
 /// use windlass::{JobContext, JobResult, job};
@@ -67,6 +69,7 @@ pub mod __private {
         new_job,
     };
     pub use crate::job::{Backoff, Gate, Hold, KeyPart, Keys, Limits, Rate, digest_key, render_key};
+    pub use crate::schedule::Cron;
     pub use serde_json;
 }
 

@@ -153,6 +153,7 @@ fn policy(options: &Options, base: TokenStream) -> TokenStream {
             .map(backoff)
             .map(|kind| quote!(backoff = ::windlass::__private::Backoff::#kind)),
         options.timeout.map(duration).map(|timeout| quote!(timeout = #timeout)),
+        options.cron.as_ref().map(|cron| quote!(cron = ::core::option::Option::Some(#cron))),
     ];
     let (given, policy) = (given.into_iter().flatten(), Ident::new("policy", Span::mixed_site()));
     quote!({

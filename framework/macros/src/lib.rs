@@ -1,5 +1,6 @@
 //! The `#[job]` attribute of Windlass. Use it through the `windlass` crate, which re-exports it.
 
+mod cron;
 mod expand;
 mod function;
 mod limits;
@@ -39,6 +40,8 @@ use proc_macro::TokenStream;
 /// | `unique(key = "..", window = "1h")` | The same, and for at least that long after the enqueue | |
 /// | `unique(key = "..", debounce = "5s")` | Runs once the enqueues have paused for that long, with the last arguments | |
 /// | `scope = ".."` | Shares `concurrency`, `rate` and `unique` among the handlers of one queue | the job's name |
+/// | `cron = "0 9 * * 1-5"` | Enqueues it at each tick, once across all workers. Its arguments must decode from `{}` | |
+/// | `cron(expr = "..", tz = "Europe/Berlin", missed = "skip")` | The same in a time zone. After an outage: `skip`, `once` or `all` | UTC, `once` |
 /// | `implements = api::ResizeJob` | Supplies the handler of a declared job, which gives the name, queue and limits | |
 ///
 /// Every backoff is lengthened by a random part of up to a quarter.

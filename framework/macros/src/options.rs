@@ -25,6 +25,7 @@ const NAMES: &[&str] = &[
     "unique",
     "scope",
     "priority",
+    "cron",
     "implements",
 ];
 
@@ -38,6 +39,7 @@ pub(crate) struct Options {
     pub(crate) backoff: Option<Backoff>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) limits: Limits,
+    pub(crate) cron: Option<TokenStream>,
     pub(crate) implements: Option<Path>,
 }
 
@@ -77,6 +79,7 @@ impl Options {
             "timeout" => {
                 set(meta, &mut self.timeout, positive_duration(&value(meta, r#"timeout = "30s""#)?)?)
             }
+            "cron" => set(meta, &mut self.cron, crate::cron::parse(meta)?),
             "implements" => set(meta, &mut self.implements, value(meta, "implements = api::ResizeJob")?),
             "singleton" | "concurrency" | "rate" | "unique" | "scope" | "priority" => self.limits.add(meta),
             _ => Err(unknown(meta, NAMES)),

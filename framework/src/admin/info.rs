@@ -63,6 +63,8 @@ pub struct QueueTotals {
     pub duplicates: u64,
     /// Times that a worker saw Redis lose the queue. The other totals start again then.
     pub data_losses: u64,
+    /// Ticks of schedules that made no job.
+    pub skipped_ticks: u64,
 }
 
 /// A job as it is stored.

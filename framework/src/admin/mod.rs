@@ -4,6 +4,7 @@ mod bulk;
 mod info;
 mod overrides;
 mod repair;
+mod schedules;
 
 use std::fmt;
 
@@ -12,6 +13,7 @@ use futures_util::future::try_join_all;
 pub use info::{Cursor, JobInfo, JobPage, QueueStats, QueueTotals};
 pub use overrides::{Limit, LimitOverride, LimitTarget};
 pub use repair::CancelOutcome;
+pub use schedules::{ScheduleCursor, ScheduleInfo, SchedulePage};
 
 use crate::job::check_key_part;
 use crate::store::{QueueStore, Store};
@@ -41,9 +43,9 @@ impl Admin {
     /// The counts of one queue, which are all zero if it does not exist.
     pub async fn queue_stats(&self, queue: &str) -> Result<QueueStats, Error> {
         let totals =
-            ["done", "failed", "died", "cancelled", "recovered", "evicted", "duplicates", "data_losses"];
+            ["done", "failed", "died", "cancelled", "recovered", "evicted", "duplicates", "data_losses", "skipped_ticks"];
         let counts = self.queue(queue)?.counts(totals).await?;
-        let [done, failed, died, cancelled, recovered, evicted, duplicates, data_losses] = counts.totals;
+        let [done, failed, died, cancelled, recovered, evicted, duplicates, data_losses, skipped_ticks] = counts.totals;
         Ok(QueueStats {
             name: queue.into(),
             ready: counts.ready,
@@ -61,6 +63,7 @@ impl Admin {
                 evicted,
                 duplicates,
                 data_losses,
+                skipped_ticks,
             },
         })
     }

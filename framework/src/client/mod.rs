@@ -4,6 +4,7 @@ mod batcher;
 mod builder;
 mod bulk;
 mod handle;
+mod schedules;
 
 use std::collections::HashMap;
 use std::fmt;

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::{JobContext, JobResult, StateMap};
 use crate::job::{Backoff, Job, Keys, Limits};
+use crate::schedule::Cron;
 
 /// The arguments of one kind of job. `#[job] fn send_email` implements it for `SendEmailJob`.
 #[diagnostic::on_unimplemented(
@@ -45,6 +46,8 @@ pub struct Policy {
     pub backoff: Backoff,
     /// The limit on one run.
     pub timeout: Duration,
+    /// When it recurs.
+    pub cron: Option<Cron>,
 }
 
 impl Policy {
@@ -55,6 +58,7 @@ impl Policy {
         retries: 20,
         backoff: Backoff::Quartic,
         timeout: Duration::from_secs(600),
+        cron: None,
     };
 }
 

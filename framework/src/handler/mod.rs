@@ -2,6 +2,7 @@
 
 mod cancellation;
 mod context;
+mod cron;
 mod glue;
 mod job_error;
 mod registry;

@@ -115,3 +115,13 @@ pub(super) fn wake_channel(namespace: &str, queue: &str) -> String {
 pub(super) fn catalog_queues(namespace: &str) -> String {
     format!("{namespace}:{{#catalog}}:queues")
 }
+
+/// In the order in which `lua/lib/schedules.lua` reads them.
+pub(super) fn schedules(namespace: &str, queue: &str) -> [String; 4] {
+    ["", ":jobs", ":due", ":expiry"].map(|suffix| format!("{namespace}:{{{queue}}}:schedules{suffix}"))
+}
+
+/// Each run-time schedule's queue, the unfinished changes, and the last change's stamp.
+pub(super) fn catalog_schedules(namespace: &str) -> [String; 3] {
+    ["", ":changes", ":stamp"].map(|suffix| format!("{namespace}:{{#catalog}}:schedules{suffix}"))
+}

@@ -14,6 +14,8 @@ mod link;
 mod locks;
 mod queue;
 mod repair;
+mod schedule_changes;
+mod schedules;
 mod scripts;
 mod upkeep;
 mod wake;
@@ -32,6 +34,7 @@ pub use locks::LockMode;
 pub(crate) use locks::{Attempt, Fence, Holder, LockStore, Release};
 pub(crate) use queue::QueueStore;
 pub(crate) use repair::{Repair, Target};
+pub(crate) use schedules::{Declaration, Look};
 pub(crate) use upkeep::{Retention, Survey};
 pub(crate) use wake::Wake;
 

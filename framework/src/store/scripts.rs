@@ -17,6 +17,9 @@ macro_rules! helpers {
     (life) => {
         helpers!(["queue", "clock", "index", "envelope", "moves", "lines", "rates", "gates", "uniques", "receipts", "leases", "life"])
     };
+    ((life, $helper:literal)) => {
+        concat!(helpers!(life), helpers!([$helper]))
+    };
     ([$($helper:literal),*]) => {
         concat!($(include_str!(concat!("lua/lib/", $helper, ".lua")),)*)
     };
@@ -55,6 +58,14 @@ scripts! {
     REGISTER = "register" with [];
     REMOVE = "remove" with ["queue"];
     REPAIR = "repair" with life;
+    SCHEDULE_BEGIN_CHANGE = "schedule/begin_change" with [];
+    SCHEDULE_DEFINE = "schedule/define" with ["queue", "clock", "schedules"];
+    SCHEDULE_END_CHANGE = "schedule/end_change" with [];
+    SCHEDULE_LIST = "schedule/list" with ["queue", "clock", "schedules"];
+    SCHEDULE_LOOK = "schedule/look" with ["queue", "clock", "schedules"];
+    SCHEDULE_TEMPLATE = "schedule/template" with ["queue", "clock", "schedules"];
+    SCHEDULE_TICK = "schedule/tick" with (life, "schedules");
+    SCHEDULE_WITHDRAW = "schedule/withdraw" with ["queue", "clock", "schedules"];
     SETTLE = "settle" with life;
     SHOW = "show" with ["queue", "index", "view"];
     START = "start" with life;

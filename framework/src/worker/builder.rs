@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use humantime::format_duration;
 
+use super::caretaker::Charge;
 use super::{Plan, StopHandle, Worker};
 use crate::handler::{Environment, StateMap};
 use crate::job::check_key_part;
@@ -30,6 +31,7 @@ pub struct WorkerBuilder {
     grace: Duration,
     retention: Retention,
     max_error_size: usize,
+    upkeep_only: bool,
 }
 
 impl WorkerBuilder {
@@ -57,6 +59,7 @@ impl WorkerBuilder {
             grace: Self::DEFAULT_GRACE,
             retention: Retention { age: Self::DEFAULT_DEAD_RETENTION, count: Self::DEFAULT_DEAD_LIMIT },
             max_error_size: Self::DEFAULT_MAX_ERROR_SIZE,
+            upkeep_only: false,
         }
     }
 
@@ -122,6 +125,15 @@ impl WorkerBuilder {
         self
     }
 
+    /// Runs no jobs, and so needs no state. It still recovers jobs, makes delayed ones ready and keeps
+    /// the schedules, so that the workers that run jobs can scale to zero.
+    ///
+    /// Unless queues are named, it looks after those of its handlers, and all that it finds in Redis.
+    pub fn upkeep_only(mut self) -> Self {
+        self.upkeep_only = true;
+        self
+    }
+
     /// Checks the settings, the handlers and their state. It does not talk to Redis.
     pub fn build(self) -> Result<Worker, Error> {
         if !LEASES.contains(&self.lease) {
@@ -131,7 +143,17 @@ impl WorkerBuilder {
         check_range("max_error_size", self.max_error_size, ERROR_SIZES)?;
         check_range("concurrency", self.concurrency, SLOTS)?;
         let mut handlers = self.handlers()?;
-        let slots_by_queue = self.slots_by_queue(&handlers)?;
+        let mut slots_by_queue = self.slots_by_queue(&handlers)?;
+        let mut declarations = Vec::new();
+        for handler in
+            handlers.iter().filter(|found| found.queues().any(|queue| slots_by_queue.contains_key(queue)))
+        {
+            declarations.extend(handler.declarations()?);
+        }
+        let charge = self.upkeep_only.then(|| Charge {
+            queues: std::mem::take(&mut slots_by_queue).into_keys().collect(),
+            and_catalog: self.queues.is_empty(),
+        });
         for handler in &handlers {
             if handler.queues().any(|queue| slots_by_queue.contains_key(queue)) {
                 self.check_state(handler)?;
@@ -143,7 +165,17 @@ impl WorkerBuilder {
         let Self { client, state, lease, grace, retention, max_error_size, .. } = self;
         let (handlers, environment) =
             (Handler::by_name(&handlers)?, Arc::new(Environment { client, state, locks: OnceLock::new() }));
-        let plan = Plan { environment, handlers, slots_by_queue, lease, grace, retention, max_error_size };
+        let plan = Plan {
+            environment,
+            handlers,
+            slots_by_queue,
+            lease,
+            grace,
+            retention,
+            max_error_size,
+            declarations,
+            charge,
+        };
         Ok(Worker { plan, stop: StopHandle::new() })
     }
 
@@ -159,7 +191,7 @@ impl WorkerBuilder {
                 "no linked handler implements the job {name:?}: {remedy}"
             )));
         }
-        if handlers.is_empty() {
+        if handlers.is_empty() && !self.upkeep_only {
             return Err(Error::invalid(format_args!("no `#[job]` handler is linked: {remedy}")));
         }
         Ok(handlers)

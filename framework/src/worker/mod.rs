@@ -5,6 +5,7 @@
 
 mod adoption;
 mod builder;
+mod caretaker;
 mod clearance;
 mod control;
 mod executor;
@@ -17,6 +18,7 @@ mod outcome;
 mod pace;
 mod promoter;
 mod retrier;
+mod scheduler;
 mod served;
 mod slots;
 mod supervisor;
@@ -31,7 +33,7 @@ pub use builder::WorkerBuilder;
 use tokio_util::sync::CancellationToken;
 
 use crate::handler::Environment;
-use crate::store::Retention;
+use crate::store::{Declaration, Retention};
 use crate::{Client, Error, ErrorKind, Handler, Priority};
 
 /// Runs jobs inside an application. The `windlass-daemon` crate wraps one in a command line.
@@ -50,6 +52,9 @@ struct Plan {
     grace: Duration,
     retention: Retention,
     max_error_size: usize,
+    declarations: Vec<Declaration>,
+    /// Set if it runs no jobs.
+    charge: Option<caretaker::Charge>,
 }
 
 impl Plan {

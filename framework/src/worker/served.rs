@@ -37,6 +37,8 @@ pub(super) struct ServedQueue {
     /// Set for good by the first sign of a priority. Until then, reads pay nothing for priorities.
     pub(super) has_priorities: AtomicBool,
     pub(super) job_cancelled: Notify,
+    /// A schedule may tick sooner than the scheduler knows.
+    pub(super) tick_sooner: Notify,
 }
 
 impl ServedQueue {

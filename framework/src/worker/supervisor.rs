@@ -14,7 +14,9 @@ use super::control::Control;
 use super::executor::WIND_DOWN;
 use super::served::{Process, ServedQueue};
 use super::slots::Slots;
-use super::{Plan, StopHandle, broke_down, fetcher, finisher, heartbeat, promoter, upkeep};
+use super::{
+    Plan, StopHandle, broke_down, caretaker, fetcher, finisher, heartbeat, promoter, scheduler, upkeep,
+};
 use crate::handler::{CancelReason, Environment};
 use crate::store::{Consumer, Store};
 use crate::{Error, LockOwner};
@@ -60,7 +62,9 @@ impl Supervisor {
             suspect_turn,
         });
 
-        let serve = |(name, &slots): (&String, _)| {
+        let shared = (process.clone(), store.clone());
+        let serve = move |name: &str, slots| {
+            let (process, store) = &shared;
             Arc::new(ServedQueue {
                 process: process.clone(),
                 store: store.queue(name),
@@ -72,20 +76,30 @@ impl Supervisor {
                 control_changed: Default::default(),
                 has_priorities: process.plan.has_priorities_in(name).into(),
                 job_cancelled: Default::default(),
+                tick_sooner: Default::default(),
             })
         };
-        let queues: Vec<_> = process.plan.slots_by_queue.iter().map(serve).collect();
+        let queues: Vec<_> =
+            process.plan.slots_by_queue.iter().map(|(name, &slots)| serve(name, slots)).collect();
         announce(&process, &store);
 
         let (mut fetchers, mut services) = (JoinSet::new(), JoinSet::new());
         for queue in &queues {
             services.spawn(upkeep::run(queue.clone()));
             services.spawn(promoter::run(queue.clone()));
+            services.spawn(scheduler::run(queue.clone()));
             services.spawn(finisher::run(queue.clone()));
             services.spawn(heartbeat::run(queue.clone(), heartbeat_store.queue(queue.name())));
             fetchers.spawn(fetcher::run(queue.clone()));
         }
-        services.spawn(promoter::listen(process.clone(), store, queues.clone()));
+        services.spawn(scheduler::finish_changes(process.clone(), store.clone()));
+        if process.plan.charge.is_some() {
+            services.spawn(caretaker::run(process.clone(), store, move |name| serve(name, 0)));
+            // With no job to wait for, it is drained as soon as it is asked to stop.
+            fetchers.spawn(process.stop.asked.clone().cancelled_owned());
+        } else {
+            services.spawn(promoter::listen(process.clone(), store, queues.clone()));
+        }
         Self { process, queues, fetchers, services }
     }
 
@@ -147,6 +161,9 @@ fn announce(process: &Process, store: &Store) {
     let Plan { slots_by_queue, handlers, .. } = &process.plan;
     let queues: Vec<_> = slots_by_queue.iter().map(|(queue, slots)| format!("{queue}={slots}")).collect();
     let (redis, namespace) = (store.address(), store.namespace());
+    if process.plan.charge.is_some() {
+        return tracing::info!(%redis, %namespace, "worker started for upkeep only: it runs no jobs");
+    }
     tracing::info!(worker = %process.consumer, %redis, %namespace, queues = %queues.join(","), "worker started");
 
     let mut known: Vec<_> = handlers.values().flat_map(|handler| handler.queues()).collect();

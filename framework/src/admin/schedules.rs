@@ -1,0 +1,105 @@
+//! Listing and triggering schedules.
+
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+use super::Admin;
+use crate::error::quoted;
+use crate::job::{Due, NewJob, Serial, check_key_part, time};
+use crate::schedule::{Record, ScheduleKey};
+use crate::store::Sender;
+use crate::{Error, ErrorKind, JobId, Missed, Tick};
+
+/// A schedule, as Redis has it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ScheduleInfo {
+    /// The id that `put_schedule` was given, or the job's name if it is declared.
+    pub id: String,
+    /// Whether it comes from `#[job(cron = ..)]`.
+    pub declared: bool,
+    /// False for a declared schedule that no running process has in its code. It makes no jobs then.
+    pub active: bool,
+    /// The name of its job.
+    pub job: String,
+    /// The queue of its job.
+    pub queue: String,
+    /// The cron line.
+    pub cron: String,
+    /// The time zone.
+    pub tz: String,
+    /// What follows an outage.
+    pub missed: Missed,
+    /// Its next tick, on the clock of Redis.
+    #[serde(serialize_with = "time::as_optional_rfc3339")]
+    pub next_at: Option<SystemTime>,
+    /// How many of its ticks made no job.
+    pub skipped: u64,
+}
+
+/// Some of a queue's schedules.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct SchedulePage {
+    /// It may be empty although there are more.
+    pub schedules: Vec<ScheduleInfo>,
+    /// Where to go on, or `None` at the end.
+    pub next: Option<ScheduleCursor>,
+}
+
+/// A place in a list of schedules.
+#[derive(Debug, Clone)]
+pub struct ScheduleCursor(u64);
+
+impl Admin {
+    /// A page of the schedules whose jobs go to `queue`, in no order. While schedules are being added or
+    /// removed, one can be seen twice.
+    pub async fn schedules(
+        &self,
+        queue: &str,
+        after: Option<&ScheduleCursor>,
+    ) -> Result<SchedulePage, Error> {
+        check_key_part("queue name", queue)?;
+        let page = self.store.queue(queue).schedules(after.map_or(0, |cursor| cursor.0)).await?;
+        let describe = |(key, record, active): (ScheduleKey, Record, bool)| {
+            let ((tz, cron), from) = (record.timing(), time::from_ms(page.now_ms.max(record.mark)));
+            let next = record.schedule().and_then(|schedule| Ok(schedule.ticks_after(from)?.next()));
+            ScheduleInfo {
+                id: key.id().into(),
+                declared: key.is_declared(),
+                active,
+                job: record.job_name().into(),
+                queue: queue.into(),
+                cron: cron.into(),
+                tz: tz.into(),
+                missed: record.missed(),
+                next_at: next.ok().flatten().map(Tick::time),
+                skipped: record.skipped,
+            }
+        };
+        let schedules = page.schedules.into_iter().map(describe).collect();
+        Ok(SchedulePage { schedules, next: page.next.map(ScheduleCursor) })
+    }
+
+    /// Enqueues a schedule's job now, and leaves its ticks as they are. `id` is that of a run-time schedule,
+    /// or else the name of a job with `cron`. A duplicate gives the id of the first job.
+    pub async fn trigger(&self, id: &str) -> Result<JobId, Error> {
+        let run_time = ScheduleKey::run_time(id)?;
+        let (key, queues) = match self.store.home_of(&run_time).await? {
+            Some(queue) => (run_time, vec![queue]),
+            None => (ScheduleKey::declared(id), self.queues().await?),
+        };
+        for queue in queues.iter().map(|name| self.store.queue(name)) {
+            let Some(template) = queue.template(&key).await? else { continue };
+            let serial = Serial::next();
+            let envelope = [&serial.text(), template.get(Serial::LENGTH..).unwrap_or_default()].concat();
+            let job = NewJob { envelope, due: Some(Due::DelayMs(0)) };
+            let duplicates = queue.enqueue(&mut Sender::new(), &[job]).await?;
+            return Ok(JobId::new(duplicates.get(&serial).copied().unwrap_or(serial), queue.name().clone()));
+        }
+        let message =
+            format!("there is no schedule {}: list the schedules, and check the namespace", quoted(id));
+        Err(Error::new(ErrorKind::NotFound, message))
+    }
+}

@@ -1,0 +1,110 @@
+//! When a schedule ticks, and what becomes of ticks that nobody saw. Nothing here talks to Redis.
+
+mod calendar;
+mod catch_up;
+mod record;
+#[cfg(test)]
+mod tests;
+mod timing;
+
+use std::fmt;
+use std::time::SystemTime;
+
+pub use catch_up::Missed;
+pub(crate) use catch_up::{Advance, TOLERANCE_MS};
+pub(crate) use record::{Definition, Record, ScheduleKey};
+pub use timing::Tick;
+
+use self::timing::{Line, Timing};
+use crate::Error;
+
+/// When a job recurs.
+///
+/// ```
+/// use windlass::{Missed, Schedule};
+///
+/// let weekdays = Schedule::cron("0 9 * * 1-5")?.tz("Europe/Berlin").missed(Missed::Skip);
+/// let first = weekdays.ticks_after(std::time::UNIX_EPOCH)?.next().unwrap();
+/// assert_eq!(first.to_string(), "1970-01-01T09:00:00+01:00");
+/// # Ok::<(), windlass::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Schedule {
+    expr: String,
+    line: Line,
+    zone: String,
+    missed: Missed,
+}
+
+impl Schedule {
+    /// Reads the five fields of a crontab, six that start with seconds, `@daily` or its kin, or `@every 90s`.
+    /// It refuses a date that never comes.
+    pub fn cron(expr: impl AsRef<str>) -> Result<Self, Error> {
+        let expr = expr.as_ref().split_whitespace().collect::<Vec<_>>().join(" ");
+        Ok(Self { line: Line::parse(&expr)?, expr, zone: "UTC".into(), missed: Missed::default() })
+    }
+
+    /// Follows the clocks of an IANA zone such as `Europe/Berlin`, in place of UTC.
+    /// An unknown zone is reported when the schedule is used.
+    pub fn tz(mut self, zone: impl Into<String>) -> Self {
+        self.zone = zone.into();
+        self
+    }
+
+    /// Says what becomes of the ticks that pass while no process keeps time.
+    pub fn missed(mut self, missed: Missed) -> Self {
+        self.missed = missed;
+        self
+    }
+
+    /// The cron line.
+    pub fn expr(&self) -> &str {
+        &self.expr
+    }
+
+    /// The name of the time zone.
+    pub fn zone(&self) -> &str {
+        &self.zone
+    }
+
+    /// What [`missed`](Self::missed) was given.
+    pub fn when_missed(&self) -> Missed {
+        self.missed
+    }
+
+    /// Its ticks after `time`, in order, up to the year 2100.
+    pub fn ticks_after(&self, time: SystemTime) -> Result<impl Iterator<Item = Tick> + use<>, Error> {
+        let ms = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis();
+        Ok(self.timing()?.ticks_after(ms.try_into().unwrap_or(u64::MAX)))
+    }
+
+    fn timing(&self) -> Result<Timing, Error> {
+        Timing::new(self.line.clone(), &self.zone)
+    }
+}
+
+impl fmt::Debug for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { expr, zone, missed, .. } = self;
+        f.debug_struct("Schedule").field("expr", expr).field("tz", zone).field("missed", missed).finish()
+    }
+}
+
+/// What `#[job(cron = ..)]` was told.
+#[derive(Debug, Clone, Copy)]
+pub struct Cron {
+    /// The line.
+    pub expr: &'static str,
+    /// The zone.
+    pub tz: &'static str,
+    /// What follows an outage.
+    pub missed: Missed,
+}
+
+impl Cron {
+    pub(crate) fn check(self) -> Result<Schedule, Error> {
+        let schedule = Schedule::cron(self.expr)?.tz(self.tz).missed(self.missed);
+        schedule.timing().map(|_| schedule)
+    }
+}

@@ -1,0 +1,112 @@
+//! A schedule as Redis stores it. `store/lua/lib/schedules.lua` is the scripts' side of this file.
+
+use super::{Missed, Schedule};
+use crate::error::{Error, quoted};
+use crate::job::{Due, Envelope, Job, NewJob, Serial};
+
+const MAX_ID_BYTES: usize = 1024;
+
+/// Names a schedule within its queue. The prefix keeps users' ids apart from the names of handlers.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct ScheduleKey(pub(crate) String);
+
+impl ScheduleKey {
+    pub(crate) fn declared(job_name: &str) -> Self {
+        Self(format!("job:{job_name}"))
+    }
+
+    pub(crate) fn run_time(id: &str) -> Result<Self, Error> {
+        if !(1..=MAX_ID_BYTES).contains(&id.len()) {
+            let id = quoted(id);
+            return Err(Error::invalid(format_args!("bad schedule id {id}: use 1 to {MAX_ID_BYTES} bytes")));
+        }
+        Ok(Self(format!("id:{id}")))
+    }
+
+    pub(crate) fn is_declared(&self) -> bool {
+        self.0.starts_with("job:")
+    }
+
+    pub(crate) fn id(&self) -> &str {
+        self.0.split_once(':').map_or(&self.0, |(_, id)| id)
+    }
+}
+
+/// What a schedule does, and when.
+#[derive(Debug, Clone)]
+pub(crate) struct Definition {
+    /// The envelope's digest, the zone and the line, `missed` and the job's name, with tabs between the four.
+    pub(crate) text: String,
+    /// Each tick's job is a copy with an id of its own.
+    pub(crate) envelope: Vec<u8>,
+}
+
+impl Definition {
+    /// Only for a job that passed its check.
+    pub(crate) fn new<T>(schedule: &Schedule, job: &Job<T>) -> Result<Self, Error> {
+        schedule.timing()?;
+        let NewJob { envelope, due, .. } = job.seal(Serial::next());
+        if !matches!(due, None | Some(Due::DelayMs(0))) {
+            return Err(Error::invalid(
+                "a schedule's job is due at each tick: leave out its `delay` or `at`",
+            ));
+        }
+        let digest = sha1_smol::Sha1::from(&envelope[Serial::LENGTH..]).digest();
+        let name =
+            Envelope::parse(envelope.clone()).map(|parsed| parsed.name().to_owned()).unwrap_or_default();
+        let Schedule { expr, zone, missed, .. } = schedule;
+        Ok(Self { text: format!("{digest}\t{zone} {expr}\t{missed}\t{name}"), envelope })
+    }
+
+    /// Holds the place of a schedule that has gone elsewhere, so that no process of an earlier release runs it.
+    pub(crate) fn retired() -> Self {
+        Self { text: "\t\t\t".into(), envelope: Vec::new() }
+    }
+}
+
+/// The mark, the next look, the skipped ticks, the last job's id and the stamp, then the definition's text.
+#[derive(Debug, Clone)]
+pub(crate) struct Record {
+    /// As it was read. A script moves the mark only if it still finds this.
+    pub(crate) text: String,
+    pub(crate) mark: u64,
+    pub(crate) next: u64,
+    pub(crate) skipped: u64,
+    pub(crate) definition: String,
+}
+
+impl Record {
+    pub(crate) fn parse(text: String) -> Option<Self> {
+        let mut fields = text.splitn(6, '\t');
+        let mut number = || fields.next()?.parse().ok();
+        let (mark, next, skipped) = (number()?, number()?, number()?);
+        let definition = fields.nth(2)?.into();
+        Some(Self { text, mark, next, skipped, definition })
+    }
+
+    pub(crate) fn is_retired(&self) -> bool {
+        self.part(0).is_empty()
+    }
+
+    /// The zone and the line.
+    pub(crate) fn timing(&self) -> (&str, &str) {
+        self.part(1).split_once(' ').unwrap_or_default()
+    }
+
+    pub(crate) fn missed(&self) -> Missed {
+        Missed::parse(self.part(2)).unwrap_or_default()
+    }
+
+    pub(crate) fn job_name(&self) -> &str {
+        self.part(3)
+    }
+
+    pub(crate) fn schedule(&self) -> Result<Schedule, Error> {
+        let (zone, expr) = self.timing();
+        Ok(Schedule::cron(expr)?.tz(zone).missed(self.missed()))
+    }
+
+    fn part(&self, place: usize) -> &str {
+        self.definition.split('\t').nth(place).unwrap_or_default()
+    }
+}

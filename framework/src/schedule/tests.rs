@@ -1,0 +1,204 @@
+use chrono::{DateTime, Offset, TimeZone};
+use chrono_tz::Tz;
+use croner::parser::{CronParser, FixedTimeRule};
+use proptest::prelude::*;
+
+use super::*;
+
+const ZONES: [&str; 4] = ["America/New_York", "Europe/Berlin", "Australia/Lord_Howe", "America/Santiago"];
+const HOUR_MS: u64 = 3_600_000;
+
+fn ticks(expr: &str, zone: &str, after: &str, count: usize) -> Vec<String> {
+    let after = DateTime::parse_from_rfc3339(after).unwrap().into();
+    let ticks = Schedule::cron(expr).unwrap().tz(zone).ticks_after(after).unwrap();
+    ticks.take(count).map(|tick| tick.to_string()).collect()
+}
+
+#[test]
+fn a_fixed_time_that_the_clock_skips_ticks_once_after_the_gap() {
+    for expr in ["30 2 * * *", "0,30 2 * * *"] {
+        let ticks = ticks(expr, ZONES[0], "2027-03-13T12:00:00Z", 2);
+        assert_eq!(ticks[0], "2027-03-14T03:00:00-04:00");
+        assert!(ticks[1].starts_with("2027-03-15T02:"), "{ticks:?}");
+    }
+}
+
+#[test]
+fn a_fixed_time_that_the_clock_repeats_ticks_the_first_time() {
+    let expected = ["2027-11-07T01:30:00-04:00", "2027-11-08T01:30:00-05:00"];
+    assert_eq!(ticks("30 1 * * *", ZONES[0], "2027-11-06T12:00:00Z", 2), expected);
+    assert_eq!(ticks("30 1 * * *", ZONES[0], "2027-11-07T01:10:00-05:00", 1), expected[1..]);
+}
+
+#[test]
+fn every_minute_ticks_sixty_times_in_each_real_hour_of_a_change() {
+    for start in ["2027-11-07T04:00:00Z", "2027-03-14T05:00:00Z"] {
+        let seconds = |time: &str| DateTime::parse_from_rfc3339(time).unwrap().timestamp();
+        let found: Vec<_> =
+            ticks("* * * * *", ZONES[0], start, 240).iter().map(|tick| seconds(tick)).collect();
+        assert_eq!(found, (1..=240).map(|minute| seconds(start) + 60 * minute).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn days_mean_what_they_mean_in_crontab() {
+    // The first of January 2027 is a Friday.
+    for (expr, days) in [
+        ("0 9 * * 1-5", [1, 4, 5, 6, 7, 8]),
+        ("0 9 * * fri-SUN", [1, 2, 3, 8, 9, 10]),
+        ("0 9 * * 0", [3, 10, 17, 24, 31, 7]),
+        ("0 9 ? * 7", [3, 10, 17, 24, 31, 7]),
+        ("@weekly", [3, 10, 17, 24, 31, 7]),
+        ("0 9 13 * MON", [4, 11, 13, 18, 25, 1]),
+        ("0 9 */2 * MON", [11, 25, 1, 15, 1, 15]),
+    ] {
+        let found = ticks(expr, "UTC", "2027-01-01T00:00:00Z", 6);
+        assert_eq!(
+            found.iter().map(|tick| tick[8..10].parse().unwrap()).collect::<Vec<u8>>(),
+            days,
+            "{expr}"
+        );
+    }
+    assert_eq!(ticks("0 0 29 2 *", "UTC", "2028-03-01T00:00:00Z", 1), ["2032-02-29T00:00:00Z"]);
+}
+
+#[test]
+fn an_interval_is_counted_from_1970() {
+    let expected = ["2027-01-01T00:01:30Z", "2027-01-01T00:03:00Z"];
+    assert_eq!(ticks("@every 1m 30s", "UTC", "2027-01-01T00:00:10.500Z", 2), expected);
+}
+
+#[test]
+fn a_mistake_is_refused_with_its_field() {
+    for (expr, says) in [
+        ("", "needs 5 fields"),
+        ("0 0 9 * * * 2030", "not 7"),
+        ("60 * * * * *", r#"the second is "60""#),
+        ("*/0 * * * *", r#"the minute is "*/0""#),
+        ("1* * * * *", r#"the minute is "1*""#),
+        ("0 24 * * *", r#"the hour is "24": use 0-23"#),
+        ("0 17-9 * * *", "the hour is"),
+        ("0 0 0 * 1", r#"the day of the month is "0""#),
+        ("0 0 * 13 *", "the month is"),
+        ("0 0 * * 8", "the weekday is"),
+        ("0 0 30 2 *", r#"the day of the month "30" never comes"#),
+        ("0 0 31 4,6 *", "never comes"),
+        ("@reboot", "@daily"),
+        ("@every 1500ms", "the interval"),
+        ("@every 0s", "the interval"),
+    ] {
+        let error = Schedule::cron(expr).unwrap_err().to_string();
+        assert!(error.contains(says), "{error}");
+    }
+    for (zone, says) in [("berlin", "did you mean Europe/Berlin?"), ("+02:00", "use an IANA name")] {
+        let error = Cron { expr: "@daily", tz: zone, missed: Missed::Once }.check().unwrap_err().to_string();
+        assert!(error.contains(says), "{error}");
+    }
+}
+
+/// Steps an hourly schedule from 1970 to `now`. Gives the hours that made a job, and how many were skipped.
+fn caught_up(missed: Missed, kept_since: u64, now: u64) -> (Vec<u64>, usize) {
+    let schedule = Schedule::cron("@every 1h").unwrap().missed(missed);
+    let (mut step, mut hours, mut skipped) = (Advance::none(0, 0), Vec::new(), 0);
+    while step.next <= now {
+        step = schedule.advance(step.mark, kept_since, now).unwrap();
+        hours.extend(step.ticks.iter().map(|tick| tick / HOUR_MS));
+        skipped += step.skipped;
+    }
+    (hours, skipped)
+}
+
+#[test]
+fn after_an_outage_each_tick_makes_a_job_or_is_counted() {
+    for hours in [1, 100, 1001, 4000, 4001, 10_000] {
+        let (now, count) = (hours * HOUR_MS + HOUR_MS / 2, hours as usize);
+        assert_eq!(caught_up(Missed::Skip, now, now), (vec![], count));
+        assert_eq!(caught_up(Missed::Once, now, now), (vec![hours], count - 1));
+        let lost = hours.saturating_sub(1000);
+        assert_eq!(caught_up(Missed::All, now, now), ((lost + 1..=hours).collect(), lost as usize));
+    }
+}
+
+#[test]
+fn a_tick_that_is_only_late_is_not_missed() {
+    let just_after = 3 * HOUR_MS + TOLERANCE_MS;
+    assert_eq!(caught_up(Missed::Skip, just_after, just_after), (vec![3], 2));
+    assert_eq!(caught_up(Missed::Skip, 0, just_after), (vec![1, 2, 3], 0));
+}
+
+/// The first whole hour after each of a year's two changes of clock.
+fn changes_of_clock(zone: Tz, year: i32) -> Vec<i64> {
+    let start = zone.with_ymd_and_hms(year, 1, 1, 0, 0, 0).unwrap().timestamp();
+    let offset = |time: i64| zone.timestamp_opt(time, 0).unwrap().offset().fix();
+    let hours = (0..365 * 24).map(|hour| start + hour * 3600);
+    hours.filter(|&time| offset(time) != offset(time - 3600)).collect()
+}
+
+fn field(low: u32, high: u32) -> impl Strategy<Value = String> {
+    let ends = || (low..=high, low..=high).prop_map(|(a, b)| (a.min(b), a.max(b)));
+    prop_oneof![
+        Just("*".into()),
+        (low..=high).prop_map(|value| value.to_string()),
+        ends().prop_map(|(a, b)| format!("{a},{b}")),
+        ends().prop_map(|(a, b)| format!("{a}-{b}")),
+        (ends(), 2..4).prop_map(|((a, b), step)| format!("{a}-{b}/{step}")),
+    ]
+}
+
+fn agrees_with_croner(expr: &str, zone: Tz, start: i64) -> Result<(), TestCaseError> {
+    let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build();
+    let expected = parser.parse(expr).unwrap().iter_after(zone.timestamp_opt(start, 0).unwrap());
+    let found =
+        Schedule::cron(expr).unwrap().tz(zone.name()).timing().unwrap().ticks_after(start as u64 * 1000);
+    prop_assert_eq!(
+        found.take(20).map(|tick| tick.ms() as i64).collect::<Vec<_>>(),
+        expected.take(20).map(|time| time.timestamp_millis()).collect::<Vec<_>>(),
+        "{} in {} after {}",
+        expr,
+        zone,
+        zone.timestamp_opt(start, 0).unwrap()
+    );
+    Ok(())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1000, ..crate::seeded() })]
+
+    #[test]
+    fn times_agree_with_croner_across_changes_of_clock(
+        zone in prop::sample::select(&ZONES[..]),
+        (year, change, lead) in (2024..2036, 0..2usize, prop_oneof![0..7200i64, 0..200_000i64]),
+        second in prop_oneof![3 => Just(String::new()), 1 => field(0, 59)],
+        minute in prop_oneof![3 => field(0, 59), 1 => Just("*/15".into())],
+        hour in prop_oneof![3 => field(0, 3), 1 => field(22, 23), 1 => Just("*/2".into())],
+    ) {
+        let zone: Tz = zone.parse().unwrap();
+        let start = changes_of_clock(zone, year)[change] + 1800 - lead;
+        agrees_with_croner(format!("{second} {minute} {hour} * * *").trim(), zone, start)?;
+    }
+
+    #[test]
+    fn dates_agree_with_croner(
+        zone in prop::sample::select(&ZONES[..]),
+        start in 1_700_000_000..2_000_000_000i64,
+        (minute, hour) in (field(0, 59), 3..23),
+        (day, month, weekday) in (field(1, 31), field(1, 12), field(0, 6)),
+    ) {
+        let expr = format!("{minute} {hour} {day} {month} {weekday}");
+        prop_assume!(Schedule::cron(format!("0 0 {day} {month} *")).is_ok() && (&*day, &*month) != ("29", "2"));
+        agrees_with_croner(&expr, zone.parse().unwrap(), start)?;
+    }
+
+    #[test]
+    fn any_line_is_refused_or_ticks_forward(
+        expr in "(([0-9*?,/é-]{1,3}|\\*|\\*|[0-9]|[0-9]{11}|jan) ){5,6}|@every [0-9]{1,21}[smdy]",
+        after: u64,
+    ) {
+        if let Ok(schedule) = Schedule::cron(expr) {
+            for after in [after, after % (1 << 41)] {
+                let ticks = schedule.timing().unwrap().ticks_after(after).take(3).map(Tick::ms);
+                prop_assert!([after].into_iter().chain(ticks).is_sorted_by(|a, b| a < b));
+            }
+        }
+    }
+}

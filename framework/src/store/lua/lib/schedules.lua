@@ -1,0 +1,33 @@
+-- The keys of a queue's schedules come after the shared ones.
+--   SCHEDULES   key to MARK, NEXT, SKIPPED, LAST JOB, STAMP, DEFINITION, with tabs (see `schedule/record.rs`)
+--   TEMPLATES   key to the envelope that each tick copies
+--   TICKS       the schedules made at run time, by NEXT. A declared one is looked at by those who declare it
+--   EXPIRIES    the declared and the retired ones, by the time at which they are forgotten
+local SCHEDULES, TEMPLATES, TICKS, EXPIRIES = KEYS[#KEYS - 3], KEYS[#KEYS - 2], KEYS[#KEYS - 1], KEYS[#KEYS]
+-- How long the mark of a schedule that no process declares is kept, in case they are only down.
+local DORMANT_MS = 7 * 24 * 3600 * 1000
+
+local function is_declared(key)
+  return string.sub(key, 1, 4) == 'job:'
+end
+
+local function read_schedule(text)
+  local mark, next, skipped, last, stamp, definition = string.match(text or '', '^(%d+)\t(%d+)\t(%d+)\t(%w*)\t(%d+)\t(.*)$')
+  if not mark then return nil end
+  local digest, timing, missed = string.match(definition, '^([^\t]*)\t([^\t]*)\t([^\t]*)')
+  return {
+    mark = tonumber(mark), next = tonumber(next), skipped = tonumber(skipped), last = last, stamp = tonumber(stamp),
+    definition = definition, retired = digest == '', timing = timing, missed = missed,
+  }
+end
+
+local function write_schedule(key, it)
+  local fields = { digits(it.mark), digits(it.next), digits(it.skipped), it.last, digits(it.stamp), it.definition }
+  call('HSET', SCHEDULES, key, table.concat(fields, '\t'))
+  if not is_declared(key) and not it.retired then call('ZADD', TICKS, digits(it.next), key) end
+end
+
+-- Whether a process that declares this very definition has been heard from lately.
+local function is_vouched_for(key)
+  return (tonumber(call('ZSCORE', EXPIRIES, key)) or 0) - DORMANT_MS > now()
+end

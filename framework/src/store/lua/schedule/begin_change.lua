@@ -1,0 +1,25 @@
+-- Records a change to a run-time schedule in the catalogue, from where any process can carry it out.
+-- It takes over what an unfinished change still had to withdraw.
+-- KEYS: the homes, the unfinished changes, the last stamp.
+-- ARGV: key; then its queue, definition and envelope, which are empty for a removal.
+-- Reply: the change: stamp, queue, queues to withdraw from, definition and envelope, with line breaks between
+--        them. Nil for the removal of a schedule that does not exist.
+local call, HOMES, CHANGES, STAMP = redis.call, KEYS[1], KEYS[2], KEYS[3]
+local key, queue = ARGV[1], ARGV[2]
+
+local unfinished = string.match(call('HGET', CHANGES, key) or '', '^%d+\n[^\n]*\n([^\n]*)') or ''
+local former = {}
+for name in string.gmatch(unfinished .. ' ' .. (call('HGET', HOMES, key) or ''), '%S+') do
+  if name ~= queue then former[#former + 1] = name end
+end
+if queue == '' and #former == 0 then return nil end
+
+-- The first write: maxmemory refuses a new schedule, and lets a removal pass.
+if queue == '' then call('HDEL', HOMES, key) else call('HSET', HOMES, key, queue) end
+-- From the clock, so that stamps still rise if the catalogue is lost and a queue is not.
+local time = call('TIME')
+local stamp = string.format('%d', math.max((call('GET', STAMP) or 0) + 1, time[1] * 1000000 + time[2]))
+call('SET', STAMP, stamp)
+local change = table.concat({ stamp, queue, table.concat(former, ' '), ARGV[3], ARGV[4] }, '\n')
+call('HSET', CHANGES, key, change)
+return change

@@ -1,0 +1,49 @@
+-- Moves the marks of some schedules and makes the jobs of their ticks. A schedule that has changed since the
+-- caller read it is left alone, so a tick makes one job however many processes send this, and however often.
+-- ARGV: for each schedule: key, record as it was read, new mark, next look, skipped ticks, `ID TICK` of each job.
+-- Reply: for each schedule that it came to, how many ticks were skipped.
+local HOLD_MS = 250
+
+local function has_not_started(id)
+  local record = id ~= '' and look_up(id)
+  if not record or record.state ~= 'scheduled' then return record and record.state == 'waiting' end
+  local job = unseal(record.envelope)
+  return job and not get_number(job, 'attempts')
+end
+
+local function advance(key, it, skipped, jobs)
+  local template = jobs ~= '' and string.sub(call('HGET', TEMPLATES, key) or '', ID_LENGTH + 1)
+  for id, tick in string.gmatch(jobs, '(%w+) (%d+)') do
+    local out_of_room, job = spent(), unseal(id .. template)
+    local piles_up = job and job.gate and string.find(job.gate, '^singleton:') and has_not_started(it.last)
+    if out_of_room or (piles_up and it.missed == 'all') then
+      -- The tick stays ahead of the mark, for a later call.
+      it.mark, it.next = tick - 1, now() + (piles_up and HOLD_MS or 0)
+      break
+    elseif not job or piles_up or admit(job, tonumber(tick), 'ready') then
+      skipped = skipped + 1
+    else
+      it.last = id
+    end
+  end
+  it.skipped = it.skipped + skipped
+  write_schedule(key, it)
+  add_to_total('skipped_ticks', skipped)
+  return skipped
+end
+
+check_format(call('HGET', META, 'format'))
+local reply = {}
+for i = 1, #ARGV, 6 do
+  local key, text, skipped = ARGV[i], ARGV[i + 1], 0
+  if call('HGET', SCHEDULES, key) == text then
+    -- The first write grows, so that maxmemory refuses ticks as it does any enqueue.
+    call('HSET', SCHEDULES, key, text)
+    local it = read_schedule(text)
+    it.mark, it.next = tonumber(ARGV[i + 2]), tonumber(ARGV[i + 3])
+    skipped = advance(key, it, tonumber(ARGV[i + 4]), ARGV[i + 5])
+  end
+  reply[#reply + 1] = skipped
+  if spent() then break end
+end
+return reply

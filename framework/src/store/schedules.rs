@@ -1,0 +1,106 @@
+//! The schedules of one queue.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use redis::{FromRedisValue, ParsingError, Value};
+
+use super::scripts::{self, Call, Script};
+use super::{QueueStore, keys};
+use crate::Error;
+use crate::job::Serial;
+use crate::job::time::ceil_ms;
+use crate::schedule::{Advance, Definition, Record, ScheduleKey};
+
+/// A schedule that a process has in its code.
+#[derive(Debug, Clone)]
+pub(crate) struct Declaration {
+    pub(crate) queue: &'static str,
+    pub(crate) key: ScheduleKey,
+    pub(crate) definition: Definition,
+}
+
+/// What a queue's schedules need.
+pub(crate) struct Look {
+    pub(crate) now_ms: u64,
+    /// The earliest among the schedules made at run time.
+    pub(crate) next_ms: Option<u64>,
+    /// Some of those that are due.
+    pub(crate) due: Vec<(ScheduleKey, Record)>,
+    /// What is stored for each declaration, and whether a running process declares just that.
+    pub(crate) declared: Vec<(Option<Record>, bool)>,
+}
+
+pub(crate) struct StoredSchedules {
+    pub(crate) now_ms: u64,
+    /// With whether each is in force.
+    pub(crate) schedules: Vec<(ScheduleKey, Record, bool)>,
+    pub(crate) next: Option<u64>,
+}
+
+impl QueueStore {
+    /// Vouches, for that long, for each stored declaration that is the caller's too.
+    pub(crate) async fn look(
+        &self,
+        declarations: &[&Declaration],
+        vouch_for: Duration,
+        forget_expired: bool,
+    ) -> Result<Look, Error> {
+        let mut call = self.schedule_call(&scripts::SCHEDULE_LOOK);
+        call.arg(ceil_ms(vouch_for)).arg(forget_expired);
+        for Declaration { key, definition, .. } in declarations {
+            call.arg(&key.0).arg(&definition.text);
+        }
+        let (now_ms, next_ms, due, declared) = self.run(&call).await?;
+        Ok(Look { now_ms, next_ms, due, declared })
+    }
+
+    pub(crate) async fn declare(&self, declaration: &Declaration, vouch_for: Duration) -> Result<(), Error> {
+        let Declaration { key, definition, .. } = declaration;
+        self.run(self.define(key, definition, 0).arg(ceil_ms(vouch_for))).await
+    }
+
+    /// Takes each step, unless its schedule has changed since it was read. Gives how many ticks each skipped.
+    pub(crate) async fn tick(&self, steps: &[(ScheduleKey, Record, Advance)]) -> Result<Vec<u64>, Error> {
+        let mut call = self.schedule_call(&scripts::SCHEDULE_TICK);
+        for (key, record, step) in steps {
+            let mut jobs = String::new();
+            step.ticks.iter().for_each(|tick| _ = write!(jobs, "{} {tick} ", Serial::next()));
+            call.arg(&key.0).arg(&record.text).arg(step.mark).arg(step.next).arg(step.skipped).arg(jobs);
+        }
+        self.run(&call).await
+    }
+
+    pub(crate) async fn schedules(&self, cursor: u64) -> Result<StoredSchedules, Error> {
+        let (now_ms, next, schedules) =
+            self.run(self.schedule_call(&scripts::SCHEDULE_LIST).arg(cursor)).await?;
+        Ok(StoredSchedules { now_ms, schedules, next: (next != 0).then_some(next) })
+    }
+
+    /// The envelope that a schedule's ticks copy.
+    pub(crate) async fn template(&self, key: &ScheduleKey) -> Result<Option<Vec<u8>>, Error> {
+        self.run(self.schedule_call(&scripts::SCHEDULE_TEMPLATE).arg(&key.0)).await
+    }
+
+    pub(super) fn define(&self, key: &ScheduleKey, definition: &Definition, stamp: u64) -> Call {
+        let mut call = self.schedule_call(&scripts::SCHEDULE_DEFINE);
+        call.arg(&key.0).arg(&definition.text).arg(&definition.envelope).arg(stamp);
+        call
+    }
+
+    pub(super) fn schedule_call(&self, script: &'static Script) -> Call {
+        script.call(&[self.keys.all(), &keys::schedules(self.store.namespace(), self.name())].concat())
+    }
+}
+
+impl FromRedisValue for ScheduleKey {
+    fn from_redis_value(value: Value) -> Result<Self, ParsingError> {
+        String::from_redis_value(value).map(Self)
+    }
+}
+
+impl FromRedisValue for Record {
+    fn from_redis_value(value: Value) -> Result<Self, ParsingError> {
+        Self::parse(String::from_redis_value(value)?).ok_or_else(|| "not a schedule".into())
+    }
+}

@@ -1,0 +1,171 @@
+//! Turns a queue's ticks into jobs. Every process does, and the script lets one of them through for each tick.
+//!
+//! A run-time schedule is any process's business. A declared one is only that of the processes that have it in
+//! their code, so it stops with the last of them. They all follow the one version that is stored.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+
+use super::retrier::{Retrier, Throttle};
+use super::served::{Process, ServedQueue};
+use crate::Error;
+use crate::schedule::{Advance, Record, ScheduleKey, TOLERANCE_MS};
+use crate::store::{Declaration, Look, Store};
+
+/// Covers a lost wake-up.
+const LONGEST_SLEEP: Duration = Duration::from_secs(5);
+/// Most wake-ups are about delayed jobs, so a burst of them gets one look.
+const SHORTEST_SLEEP: Duration = Duration::from_millis(100);
+/// Ticks that are later than this are missed, even if the process was busy with others all along.
+const LONGEST_BACKLOG_MS: u64 = 60_000;
+/// A schedule that this release cannot read is left for that long, for one that can.
+const UNREADABLE_WAIT_MS: u64 = 10_000;
+const MOST_TICKS_A_PASS: usize = 200;
+
+pub(super) async fn run(queue: Arc<ServedQueue>) -> Infallible {
+    let mut retrier = Retrier::new(&queue.process.outage, "make the jobs of schedules");
+    let mut scheduler = Scheduler::new(&queue);
+    loop {
+        let Some(rest) = retrier.check(scheduler.pass().await).await else {
+            scheduler.watch = Watch::default();
+            continue;
+        };
+        if let Some(longer) = rest.checked_sub(SHORTEST_SLEEP) {
+            sleep(SHORTEST_SLEEP).await;
+            _ = timeout(longer, queue.tick_sooner.notified()).await;
+        } else if !rest.is_zero() {
+            sleep(rest).await;
+        }
+    }
+}
+
+/// Finishes the changes to run-time schedules whose client died or was cut off midway.
+pub(super) async fn finish_changes(process: Arc<Process>, store: Store) -> Infallible {
+    let mut retrier = Retrier::new(&process.outage, "finish changes to schedules");
+    loop {
+        if retrier.check(store.finish_changes().await).await != Some(true) {
+            sleep(LONGEST_SLEEP).await;
+        }
+    }
+}
+
+struct Scheduler<'a> {
+    queue: &'a ServedQueue,
+    declarations: Vec<&'a Declaration>,
+    interval: Duration,
+    has_declared: bool,
+    watch: Watch,
+    complaints: Throttle,
+}
+
+impl<'a> Scheduler<'a> {
+    fn new(queue: &'a ServedQueue) -> Self {
+        let plan = &queue.process.plan;
+        let declarations: Vec<_> =
+            plan.declarations.iter().filter(|found| found.queue == queue.name()).collect();
+        let interval =
+            if declarations.is_empty() { LONGEST_SLEEP } else { LONGEST_SLEEP.min(plan.lease / 2) };
+        let (has_declared, watch, complaints) = Default::default();
+        Self { queue, declarations, interval, has_declared, watch, complaints }
+    }
+
+    /// Gives how long there is nothing to do.
+    async fn pass(&mut self) -> Result<Duration, Error> {
+        let (store, vouch_for) = (&self.queue.store, 3 * self.interval);
+        // After a break the others were cut off too, and get time to vouch for their schedules again.
+        let lease = self.queue.process.plan.lease;
+        let Look { now_ms, next_ms, due, declared } =
+            store.look(&self.declarations, vouch_for, self.watch.length() >= lease).await?;
+        self.watch.note(now_ms);
+
+        let (mut next_ms, mut records) = (next_ms.unwrap_or(u64::MAX), Vec::new());
+        for (&declaration, (stored, is_vouched_for)) in self.declarations.iter().zip(declared) {
+            match stored.filter(|stored| !self.replaces(declaration, stored, is_vouched_for)) {
+                Some(stored) if stored.is_retired() => {}
+                Some(stored) => {
+                    next_ms = next_ms.min(stored.next);
+                    records.extend((stored.next <= now_ms).then(|| (declaration.key.clone(), stored)));
+                }
+                None => {
+                    store.declare(declaration, vouch_for).await?;
+                    next_ms = now_ms;
+                }
+            }
+        }
+        self.has_declared = true;
+        records.extend(due);
+        self.tick(records, now_ms).await?;
+
+        let rest = Duration::from_millis(next_ms.saturating_sub(now_ms)).min(self.interval);
+        self.watch.expected_ms = now_ms + rest.as_millis() as u64;
+        Ok(rest)
+    }
+
+    /// The version of the process that started last is in force, until no process that has it is left.
+    fn replaces(&self, own: &Declaration, stored: &Record, is_vouched_for: bool) -> bool {
+        if stored.definition == own.definition.text {
+            false
+        } else if self.has_declared {
+            !is_vouched_for && self.watch.length() >= self.queue.process.plan.lease
+        } else {
+            // A retired schedule runs under another name, so an old process that restarts must leave it.
+            !(stored.is_retired() && is_vouched_for)
+        }
+    }
+
+    async fn tick(&mut self, due: Vec<(ScheduleKey, Record)>, now_ms: u64) -> Result<(), Error> {
+        let kept_since = self.watch.since_ms.max(now_ms.saturating_sub(LONGEST_BACKLOG_MS));
+        let (queue, mut steps, mut ticks) = (self.queue.name(), Vec::new(), 0);
+        for (key, record) in due {
+            let step =
+                record.schedule().and_then(|schedule| schedule.advance(record.mark, kept_since, now_ms));
+            let step = step.unwrap_or_else(|error| {
+                if self.complaints.allows() {
+                    tracing::error!(%queue, schedule = key.id(), %error, "cannot read a schedule; upgrade this program");
+                }
+                Advance::none(record.mark, now_ms + UNREADABLE_WAIT_MS)
+            });
+            // Skipping a tick costs only the time to find it.
+            ticks += step.ticks.len() + step.skipped / 20;
+            steps.push((key, record, step));
+            if ticks >= MOST_TICKS_A_PASS {
+                break;
+            }
+        }
+        if steps.is_empty() {
+            return Ok(());
+        }
+        for ((key, ..), ticks) in steps.iter().zip(self.queue.store.tick(&steps).await?) {
+            if ticks > 0 && self.complaints.allows() {
+                let causes = "they were missed, or an earlier job was still waiting";
+                tracing::warn!(%queue, schedule = key.id(), ticks, "skipped ticks: {causes}");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// How long this process has kept time without a break, on the clock of Redis.
+#[derive(Default)]
+struct Watch {
+    since_ms: u64,
+    last_ms: u64,
+    /// When it means to look again.
+    expected_ms: u64,
+}
+
+impl Watch {
+    fn note(&mut self, now_ms: u64) {
+        if !(self.last_ms..=self.expected_ms + TOLERANCE_MS).contains(&now_ms) {
+            self.since_ms = now_ms;
+        }
+        self.last_ms = now_ms;
+    }
+
+    fn length(&self) -> Duration {
+        Duration::from_millis(self.last_ms - self.since_ms)
+    }
+}

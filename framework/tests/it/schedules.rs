@@ -1,0 +1,245 @@
+//! Schedules that are declared with `#[job(cron = ..)]`.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use windlass::{JobContext, JobResult, JobType, QueueStats, ScheduleInfo, Worker, WorkerBuilder, job};
+use windlass_test_support::eventually_some;
+
+use crate::fixture::{Fixture, HOUR, Journal, start};
+
+pub(crate) const QUEUE: &str = "clock";
+const DAY: Duration = HOUR.saturating_mul(24);
+
+macro_rules! noting_jobs {
+    ($($name:ident($($option:tt)*);)*) => {$(
+        #[job($($option)*)]
+        async fn $name(journal: &Journal, ctx: &JobContext) {
+            journal.note(stringify!($name), ctx);
+        }
+    )*};
+}
+
+noting_jobs! {
+    hourly(queue = "clock", cron = "@hourly");
+    hourly_skip(queue = "clock", cron(expr = "@hourly", missed = "skip"));
+    hourly_all(queue = "clock", cron(expr = "@hourly", missed = "all"));
+    quarter_past(queue = "clock", name = "hourly", cron(expr = "15 * * * *", missed = "all"));
+    renamed(queue = "clock", aliases = "hourly", cron = "@hourly");
+    bad_line(queue = "bad", cron = "0 25 * * *");
+    bad_zone(queue = "bad", cron(expr = "@daily", tz = "Europe/Berlim"));
+}
+
+#[job(queue = "bad", cron = "@daily")]
+async fn needs_argument(_day: String) {}
+
+#[job(queue = "clock", cron = "@hourly", singleton)]
+async fn slow(journal: &Journal, ctx: &JobContext) -> JobResult {
+    journal.note("slow", ctx);
+    journal.releases.acquire().await?.forget();
+    Ok(())
+}
+
+#[job(queue = "clock", cron(expr = "@hourly", missed = "all"), singleton)]
+async fn one_by_one(journal: &Journal, ctx: &JobContext) {
+    journal.note("one_by_one", ctx);
+}
+
+impl Fixture {
+    /// Moves the clocks of `queues` to half past an hour, far from any tick. Gives the start of that hour.
+    pub(crate) fn half_past(&self, queues: &[&str]) -> SystemTime {
+        let now = SystemTime::now();
+        let hour = UNIX_EPOCH + HOUR * (now.duration_since(UNIX_EPOCH).unwrap().as_secs() / 3600 + 1) as u32;
+        for queue in queues {
+            self.server.advance_clock(queue, (hour + HOUR / 2).duration_since(now).unwrap());
+        }
+        hour
+    }
+
+    pub(crate) async fn schedules(&self, queue: &str) -> Vec<ScheduleInfo> {
+        let (mut schedules, mut cursor) = (Vec::new(), None);
+        loop {
+            let page = self.client.admin().schedules(queue, cursor.as_ref()).await.unwrap();
+            schedules.extend(page.schedules);
+            let Some(next) = page.next else { return schedules };
+            cursor = Some(next);
+        }
+    }
+
+    /// Waits until the queue has just one schedule, of which `holds` is true.
+    pub(crate) async fn schedule_when(
+        &self,
+        what: &str,
+        holds: impl Fn(&ScheduleInfo) -> bool,
+    ) -> ScheduleInfo {
+        let look =
+            async || <[_; 1]>::try_from(self.schedules(QUEUE).await).ok().map(|[one]| one).filter(&holds);
+        eventually_some(what, look).await
+    }
+
+    pub(crate) async fn clock_when(&self, what: &str, holds: impl Fn(&QueueStats) -> bool) -> QueueStats {
+        eventually_some(what, async || self.client.admin().queue_stats(QUEUE).await.ok().filter(&holds)).await
+    }
+
+    pub(crate) async fn ticks(&self, runs: usize) -> Vec<SystemTime> {
+        self.started(runs).await.iter().map(|start| start.scheduled_for).collect()
+    }
+
+    fn worker_of<J: JobType>(&self) -> WorkerBuilder {
+        self.worker().handler::<J>().queue(QUEUE).lease(Duration::from_secs(2))
+    }
+}
+
+#[tokio::test]
+async fn a_tick_makes_one_job_among_many_workers_and_a_new_schedule_makes_up_none() {
+    let fixture = Fixture::new().await;
+    let hour = fixture.half_past(&[QUEUE]);
+    let workers = [(); 4].map(|()| start(fixture.worker_of::<HourlyAllJob>()));
+    let listed =
+        fixture.schedule_when("it is declared", |schedule| schedule.declared && schedule.active).await;
+    assert_eq!((&*listed.id, &*listed.cron, listed.next_at), ("hourly_all", "@hourly", Some(hour + HOUR)));
+
+    for ticks in 1..=3 {
+        fixture.server.advance_clock(QUEUE, HOUR);
+        fixture.started(ticks).await;
+    }
+    for worker in workers {
+        worker.stop().await;
+    }
+    assert_eq!(fixture.ticks(3).await, [1, 2, 3].map(|hours| hour + HOUR * hours));
+    fixture.clock_when("no job is left", |stats| (stats.ready, stats.totals.done) == (0, 3)).await;
+}
+
+/// Gives the hours that ran after an outage of `hours`. The others have been counted as skipped.
+async fn after_outage<J: JobType>(hours: u32) -> Vec<u64> {
+    let fixture = Fixture::new().await;
+    let hour = fixture.half_past(&[QUEUE]);
+    let worker = start(fixture.worker_of::<J>());
+    fixture.schedule_when("it is declared", |_| true).await;
+    worker.stop().await;
+    fixture.server.advance_clock(QUEUE, HOUR * hours);
+
+    let _worker = start(fixture.worker_of::<J>().concurrency(1));
+    let all_seen = |stats: &QueueStats| stats.totals.done + stats.totals.skipped_ticks == u64::from(hours);
+    let totals = fixture.clock_when("each tick has run or is counted", all_seen).await.totals;
+    assert_eq!(fixture.schedules(QUEUE).await[0].skipped, totals.skipped_ticks);
+    fixture.ticks(0).await.iter().map(|tick| tick.duration_since(hour).unwrap().as_secs() / 3600).collect()
+}
+
+#[tokio::test]
+async fn missed_ticks_follow_the_policy_and_the_rest_are_counted() {
+    for hours in [1, 100, 5000] {
+        let last = u64::from(hours);
+        assert_eq!(after_outage::<HourlySkipJob>(hours).await, [0; 0]);
+        assert_eq!(after_outage::<HourlyJob>(hours).await, [last]);
+        assert_eq!(
+            after_outage::<HourlyAllJob>(hours).await,
+            Vec::from_iter(last.saturating_sub(1000) + 1..=last)
+        );
+    }
+}
+
+#[tokio::test]
+async fn behind_a_slow_singleton_one_tick_waits_and_the_others_are_skipped() {
+    let fixture = Fixture::new().await;
+    let hour = fixture.half_past(&[QUEUE]);
+    let _worker = start(fixture.worker_of::<SlowJob>());
+    fixture.schedule_when("it is declared", |_| true).await;
+    for ticks in 1..=5 {
+        fixture.server.advance_clock(QUEUE, HOUR);
+        let seen = |stats: &QueueStats| stats.running + stats.waiting + stats.totals.skipped_ticks == ticks;
+        assert!(fixture.clock_when("the tick is dealt with", seen).await.waiting <= 1);
+    }
+    fixture.journal.releases.add_permits(2);
+    assert_eq!(fixture.ticks(2).await, [hour + HOUR, hour + HOUR * 2]);
+}
+
+#[tokio::test]
+async fn a_singleton_that_must_miss_nothing_gets_its_ticks_in_turn() {
+    assert_eq!(after_outage::<OneByOneJob>(5).await, [1, 2, 3, 4, 5]);
+}
+
+#[tokio::test]
+async fn the_newer_version_is_in_force_until_its_last_process_has_gone() {
+    let fixture = Fixture::new().await;
+    let hour = fixture.half_past(&[QUEUE]);
+    let _old = start(fixture.worker_of::<HourlyJob>());
+    fixture.schedule_when("the old line is stored", |schedule| schedule.cron == "@hourly").await;
+    let new = start(fixture.worker_of::<QuarterPastJob>());
+    fixture.schedule_when("the new line is stored", |schedule| schedule.cron == "15 * * * *").await;
+
+    for ticks in 1..=2 {
+        fixture.server.advance_clock(QUEUE, HOUR);
+        fixture.started(ticks).await;
+    }
+    new.stop().await;
+    fixture.schedule_when("the old line is back", |schedule| schedule.cron == "@hourly").await;
+    assert_eq!(fixture.ticks(2).await, [1, 2].map(|hours| hour + HOUR * hours + HOUR / 4));
+}
+
+#[tokio::test]
+async fn a_renamed_job_does_not_tick_under_both_names() {
+    let fixture = Fixture::new().await;
+    fixture.half_past(&[QUEUE]);
+    let old = start(fixture.worker_of::<HourlyJob>());
+    fixture.schedule_when("the old name is stored", |_| true).await;
+    let new = start(fixture.worker_of::<RenamedJob>().upkeep_only());
+    fixture.schedule_when("only the new name is listed", |schedule| schedule.id == "renamed").await;
+
+    for ticks in 1..=2 {
+        fixture.server.advance_clock(QUEUE, HOUR);
+        fixture.clock_when("the old worker has put off the job", |stats| stats.scheduled == ticks).await;
+    }
+    old.stop().await;
+    new.stop().await;
+    assert_eq!(fixture.labels(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_schedule_that_left_the_code_stops_and_is_forgotten() {
+    let fixture = Fixture::new().await;
+    fixture.half_past(&[QUEUE]);
+    let old = start(fixture.worker_of::<HourlyJob>());
+    fixture.schedule_when("it is declared", |_| true).await;
+    let _new = start(fixture.worker().upkeep_only().lease(Duration::from_secs(2)));
+    old.stop().await;
+
+    fixture.server.advance_clock(QUEUE, DAY);
+    fixture.schedule_when("it is inactive", |schedule| !schedule.active).await;
+    fixture.server.advance_clock(QUEUE, DAY * 7);
+    let forgotten = async || {
+        fixture.server.advance_clock(QUEUE, Duration::from_millis(50));
+        fixture.server.call::<Vec<String>>(&["KEYS", "*:schedules*"]).is_empty().then_some(())
+    };
+    eventually_some("its keys are gone", forgotten).await;
+    assert_eq!(fixture.clock_when("it is counted", |_| true).await.ready, 0);
+}
+
+#[tokio::test]
+async fn a_redis_that_restarts_empty_gets_the_schedule_again() {
+    let mut fixture = Fixture::new().await;
+    fixture.half_past(&[QUEUE]);
+    let _worker = start(fixture.worker_of::<HourlyJob>());
+    fixture.schedule_when("it is declared", |_| true).await;
+    fixture.server.restart().await;
+    let next = fixture.schedule_when("it is declared again", |_| true).await.next_at.unwrap();
+    fixture.server.advance_clock(QUEUE, HOUR);
+    assert!(fixture.ticks(1).await[0] >= next);
+
+    let triggered = fixture.client.admin().trigger("hourly").await.unwrap();
+    eventually_some("it runs", async || fixture.starts().into_iter().find(|start| start.id == triggered))
+        .await;
+}
+
+#[test]
+fn a_bad_schedule_is_refused_at_start() {
+    let client = windlass::Client::builder("unix:///nonexistent/redis.sock").connect_lazy().unwrap();
+    let worker = || Worker::builder(client.clone()).upkeep_only();
+    for (worker, says) in [
+        (worker().handler::<BadLineJob>(), r#"the hour is "25""#),
+        (worker().handler::<BadZoneJob>(), "did you mean Europe/Berlin?"),
+        (worker().handler::<NeedsArgumentJob>(), "missing field `day`"),
+    ] {
+        let error = worker.build().unwrap_err().to_string();
+        assert!(error.contains(says) && error.contains("schedules.rs"), "{error}");
+    }
+}
