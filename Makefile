@@ -36,7 +36,7 @@ test-servers:
 	CARGO='$(CARGO)' scripts/test-servers.sh $(SERVERS)
 
 test-tools:
-	@scripts/require.sh cc redis
+	@scripts/require.sh cc redis faketime
 
 lint:
 	@scripts/require.sh cc rustfmt clippy shellcheck python node

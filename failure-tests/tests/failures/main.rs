@@ -1,5 +1,6 @@
 //! What must still hold when processes, servers and connections fail. Each module is one kind of fault.
 
+mod cron_and_clocks;
 mod exclusion;
 mod failover;
 mod fenced_store;

@@ -18,6 +18,7 @@ pub(crate) struct Launch<'a> {
     url: String,
     lease: Duration,
     flags: Vec<String>,
+    variables: Vec<(&'static str, String)>,
 }
 
 impl<'a> Launch<'a> {
@@ -28,11 +29,20 @@ impl<'a> Launch<'a> {
             url,
             lease: LEASE,
             flags: Vec::new(),
+            variables: Vec::new(),
         }
     }
 
     pub(crate) fn next_release(self) -> Self {
         Self { program: env!("CARGO_BIN_EXE_fixture-worker-next"), ..self }
+    }
+
+    pub(crate) fn with_cron(self) -> Self {
+        Self { program: env!("CARGO_BIN_EXE_fixture-worker-cron"), ..self }
+    }
+
+    pub(crate) fn variables(self, variables: Vec<(&'static str, String)>) -> Self {
+        Self { variables, ..self }
     }
 
     pub(crate) fn through(self, url: String) -> Self {
@@ -60,7 +70,7 @@ impl<'a> Launch<'a> {
     pub(crate) async fn start(self) -> Process {
         let mut command = Command::new(self.program);
         command.args(["work", "--redis-url", &self.url, "--lease", &in_ms(self.lease)]).args(self.flags);
-        let worker = Process::spawn(command.env_clear().current_dir(self.journal_dir));
+        let worker = Process::spawn(command.env_clear().envs(self.variables).current_dir(self.journal_dir));
         worker.logged("worker started").await;
         worker
     }
