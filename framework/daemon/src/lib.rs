@@ -52,6 +52,8 @@ mod manual {
     struct Limits;
     #[doc = include_str!("../../../docs/locks.md")]
     struct Locks;
+    #[doc = include_str!("../../../docs/schedules.md")]
+    struct Schedules;
     #[doc = include_str!("../../../docs/workers.md")]
     struct Workers;
 }

@@ -1,6 +1,7 @@
 //! The real `windlass` binary, run as an operator runs it.
 
 mod control;
+mod cron;
 mod embedded;
 mod enqueue;
 mod enqueue_file;

@@ -1,5 +1,6 @@
 //! The commands. Each has a module with its arguments and its `run`.
 
+mod cron;
 mod enqueue;
 mod handlers;
 mod jobs;
@@ -21,6 +22,9 @@ pub(crate) enum Command {
     /// Run jobs until SIGTERM or SIGINT
     #[command(args = settings::flags(Scope::Worker))]
     Work,
+    /// Do the upkeep of every queue and keep the schedules, but run no jobs
+    #[command(args = settings::flags(Scope::Worker).filter(work::applies_to_serve))]
+    Serve,
     /// Enqueue a job, or one for each line of a file, and print the ids
     Enqueue(enqueue::Enqueue),
     /// Count the jobs of every queue
@@ -37,6 +41,9 @@ pub(crate) enum Command {
     /// Run a command under a lock, or show a lock
     #[command(subcommand)]
     Lock(lock::Lock),
+    /// List, preview or trigger schedules
+    #[command(subcommand)]
+    Cron(cron::Cron),
     /// List the handlers that are linked into this program
     Handlers,
 }
@@ -44,7 +51,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) async fn run(self, mut context: Context, states: Vec<AddState>) -> ExitCode {
         // A brief command says all that it has to say in its result, or in one line of error.
-        let is_service = matches!(self, Self::Work);
+        let is_service = matches!(self, Self::Work | Self::Serve);
         let format = context.settings.log_format;
         if let Some(filter) = context.settings.log.as_deref().or(is_service.then_some("info")) {
             logging::start(format, filter);
@@ -52,12 +59,14 @@ impl Command {
         let mut own_exit_code = ExitCode::SUCCESS;
         let outcome = match self {
             Self::Work => work::run(&context, states).await,
+            Self::Serve => work::serve(&context).await,
             Self::Enqueue(enqueue) => enqueue.run(&mut context).await,
             Self::Stats => stats::run(&mut context).await,
             Self::Jobs(jobs) => jobs.run(&mut context).await,
             Self::Queues(queues) => queues.run(&mut context).await,
             Self::Limits(limits) => limits.run(&mut context).await,
             Self::Lock(lock) => lock.run(&mut context).await.map(|code| own_exit_code = code),
+            Self::Cron(cron) => cron.run(&mut context).await,
             Self::Handlers => handlers::run(&mut context),
         };
         let exit_code = match outcome {

@@ -1,4 +1,4 @@
-//! `work`
+//! `work` and `serve`
 
 use std::pin::Pin;
 
@@ -15,20 +15,36 @@ pub(crate) type AddState =
     Box<dyn FnOnce(WorkerBuilder) -> Pin<Box<dyn Future<Output = Result<WorkerBuilder, Failure>>>>>;
 
 pub(super) async fn run(context: &Context, states: Vec<AddState>) -> Result<(), Failure> {
+    supervise(context, async |builder| equip(builder, &context.settings, states).await).await
+}
+
+pub(super) async fn serve(context: &Context) -> Result<(), Failure> {
+    supervise(context, async |builder| Ok(builder.upkeep_only())).await
+}
+
+/// Whether a flag of `work` means anything to a process that runs no jobs.
+pub(super) fn applies_to_serve(flag: &clap::Arg) -> bool {
+    matches!(flag.get_long(), Some("dead-retention" | "dead-limit"))
+}
+
+async fn supervise(
+    context: &Context,
+    finish: impl AsyncFnOnce(WorkerBuilder) -> Result<WorkerBuilder, Failure>,
+) -> Result<(), Failure> {
     let shutdown = Shutdown::install(context.cleanup())?;
     logging::log_panics();
-    let outcome = work(context, states, &shutdown).await;
+    let outcome = work(context, finish, &shutdown).await;
     shutdown.finished(outcome.as_ref().err().map_or(0, Failure::exit_code));
     outcome
 }
 
-async fn work(context: &Context, states: Vec<AddState>, shutdown: &Shutdown) -> Result<(), Failure> {
+async fn work(
+    context: &Context,
+    finish: impl AsyncFnOnce(WorkerBuilder) -> Result<WorkerBuilder, Failure>,
+    shutdown: &Shutdown,
+) -> Result<(), Failure> {
     // Lazy, because a worker waits for a Redis that is down.
-    let mut builder = configure(context.lazy_client()?, &context.settings);
-    for add_state in states {
-        builder = add_state(builder).await?;
-    }
-    let worker = builder.build()?;
+    let worker = finish(configure(context.lazy_client()?, &context.settings)).await?.build()?;
     if let Some(embedded) = &context.embedded {
         embedded.join()?;
         embedded.clone().keep_running()?;
@@ -38,15 +54,25 @@ async fn work(context: &Context, states: Vec<AddState>, shutdown: &Shutdown) -> 
 }
 
 fn configure(client: Client, settings: &Settings) -> WorkerBuilder {
-    let builder = Worker::builder(client)
+    Worker::builder(client)
         .concurrency(settings.concurrency)
         .lease(settings.lease)
         .grace(settings.grace)
         .dead_retention(settings.dead_retention)
         .dead_limit(settings.dead_limit as u64)
-        .max_error_size(settings.max_error_size);
-    settings.queues.iter().fold(builder, |builder, queue| match queue.slots {
+        .max_error_size(settings.max_error_size)
+}
+
+async fn equip(
+    mut builder: WorkerBuilder,
+    settings: &Settings,
+    states: Vec<AddState>,
+) -> Result<WorkerBuilder, Failure> {
+    for add_state in states {
+        builder = add_state(builder).await?;
+    }
+    Ok(settings.queues.iter().fold(builder, |builder, queue| match queue.slots {
         Some(slots) => builder.queue_slots(&queue.name, slots),
         None => builder.queue(&queue.name),
-    })
+    }))
 }

@@ -49,7 +49,7 @@ pub(super) const LOCK_TTL: Setting = Setting::global("lock_ttl", "lock-ttl", "DU
     .help("How long a lock outlives a holder that died")
     .default(|| show_duration(Client::DEFAULT_LOCK_TTL));
 pub(super) const LOG: Setting = Setting::global("log", "log", "FILTER")
-    .help("What to log, such as debug or warn,my_crate=debug; without it only work logs, at info");
+    .help("What to log, such as debug or warn,my_crate=debug; without it only work and serve log, at info");
 pub(super) const LOG_FORMAT: Setting =
     Setting::global("log_format", "log-format", "FORMAT").help("text or json").default(|| "text".into());
 
