@@ -23,8 +23,6 @@ noting_jobs! {
     hourly(queue = "clock", cron = "@hourly");
     hourly_skip(queue = "clock", cron(expr = "@hourly", missed = "skip"));
     hourly_all(queue = "clock", cron(expr = "@hourly", missed = "all"));
-    quarter_past(queue = "clock", name = "hourly", cron(expr = "15 * * * *", missed = "all"));
-    renamed(queue = "clock", aliases = "hourly", cron = "@hourly");
     bad_line(queue = "bad", cron = "0 25 * * *");
     bad_zone(queue = "bad", cron(expr = "@daily", tz = "Europe/Berlim"));
 }
@@ -156,42 +154,6 @@ async fn behind_a_slow_singleton_one_tick_waits_and_the_others_are_skipped() {
 #[tokio::test]
 async fn a_singleton_that_must_miss_nothing_gets_its_ticks_in_turn() {
     assert_eq!(after_outage::<OneByOneJob>(5).await, [1, 2, 3, 4, 5]);
-}
-
-#[tokio::test]
-async fn the_newer_version_is_in_force_until_its_last_process_has_gone() {
-    let fixture = Fixture::new().await;
-    let hour = fixture.half_past(&[QUEUE]);
-    let _old = start(fixture.worker_of::<HourlyJob>());
-    fixture.schedule_when("the old line is stored", |schedule| schedule.cron == "@hourly").await;
-    let new = start(fixture.worker_of::<QuarterPastJob>());
-    fixture.schedule_when("the new line is stored", |schedule| schedule.cron == "15 * * * *").await;
-
-    for ticks in 1..=2 {
-        fixture.server.advance_clock(QUEUE, HOUR);
-        fixture.started(ticks).await;
-    }
-    new.stop().await;
-    fixture.schedule_when("the old line is back", |schedule| schedule.cron == "@hourly").await;
-    assert_eq!(fixture.ticks(2).await, [1, 2].map(|hours| hour + HOUR * hours + HOUR / 4));
-}
-
-#[tokio::test]
-async fn a_renamed_job_does_not_tick_under_both_names() {
-    let fixture = Fixture::new().await;
-    fixture.half_past(&[QUEUE]);
-    let old = start(fixture.worker_of::<HourlyJob>());
-    fixture.schedule_when("the old name is stored", |_| true).await;
-    let new = start(fixture.worker_of::<RenamedJob>().upkeep_only());
-    fixture.schedule_when("only the new name is listed", |schedule| schedule.id == "renamed").await;
-
-    for ticks in 1..=2 {
-        fixture.server.advance_clock(QUEUE, HOUR);
-        fixture.clock_when("the old worker has put off the job", |stats| stats.scheduled == ticks).await;
-    }
-    old.stop().await;
-    new.stop().await;
-    assert_eq!(fixture.labels(), [""; 0]);
 }
 
 #[tokio::test]

@@ -1,0 +1,115 @@
+//! Releases of one schedule, side by side. Their handlers share a name, so they need a program of their own.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use windlass::{Client, JobState, JobType, StopHandle, Worker, job};
+use windlass_test_support::{Server, eventually};
+
+const HOUR: Duration = Duration::from_secs(3600);
+const QUEUES: [&str; 2] = ["default", "other"];
+
+#[job(cron = "0 * * * *")]
+async fn report() {}
+
+#[job(name = "report", cron = "15 * * * *")]
+async fn retimed() {}
+
+#[job(aliases = "report", cron = "0 * * * *")]
+async fn renamed() {}
+
+#[job(name = "report", queue = "other", old_queues = "default", cron = "0 * * * *")]
+async fn moved() {}
+
+struct Fleet {
+    server: Server,
+    client: Client,
+}
+
+impl Fleet {
+    /// Its clock stands at half past an hour, far from any tick.
+    async fn new() -> Self {
+        let server = Server::start().await;
+        let into_hour = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() % 3600;
+        for queue in QUEUES {
+            server.advance_clock(queue, HOUR + HOUR / 2 - Duration::from_secs(into_hour));
+        }
+        Self { client: Client::connect(server.url()).await.unwrap(), server }
+    }
+
+    /// It runs no jobs, so that each tick's job stays to be seen.
+    fn start<J: JobType>(&self) -> StopHandle {
+        let worker = Worker::builder(self.client.clone()).handler::<J>().lease(Duration::from_secs(2));
+        let worker = worker.upkeep_only().build().unwrap();
+        let handle = worker.stop_handle();
+        tokio::spawn(worker.run());
+        handle
+    }
+
+    /// Waits until this is the only schedule.
+    async fn in_force(&self, wanted: &str) {
+        let is_alone = async || {
+            let mut listed = Vec::new();
+            for queue in QUEUES {
+                let page = self.client.admin().schedules(queue, None).await.unwrap();
+                listed.extend(page.schedules.iter().map(|it| format!("{queue} {} {}", it.id, it.cron)));
+            }
+            listed == [wanted]
+        };
+        eventually(wanted, is_alone).await;
+    }
+
+    async fn jobs(&self) -> Vec<String> {
+        let mut jobs = Vec::new();
+        for queue in QUEUES {
+            let page = self.client.admin().jobs(queue, JobState::Ready, None, 100).await.unwrap();
+            jobs.extend(page.jobs.iter().map(|job| format!("{queue} {}", job.name)));
+        }
+        jobs
+    }
+
+    async fn pass_an_hour(&self) {
+        let before = self.jobs().await.len();
+        for queue in QUEUES {
+            self.server.advance_clock(queue, HOUR);
+        }
+        eventually("the tick has made a job", async || self.jobs().await.len() > before).await;
+    }
+}
+
+/// Deploys `New` beside the first release, and rolls it back.
+async fn deploy_and_roll_back<New: JobType>(schedule: &str, job: &str) {
+    let (fleet, old) = (Fleet::new().await, "default report 0 * * * *");
+    fleet.start::<ReportJob>();
+    fleet.in_force(old).await;
+    let new = fleet.start::<New>();
+    fleet.in_force(schedule).await;
+    for _ in 0..3 {
+        fleet.pass_an_hour().await;
+    }
+    fleet.in_force(schedule).await;
+    assert_eq!(fleet.jobs().await, [job; 3]);
+
+    new.stop();
+    let is_back = async || {
+        let page = fleet.client.admin().schedules("default", None).await.unwrap();
+        page.schedules.iter().any(|it| it.id == "report" && it.cron == "0 * * * *")
+    };
+    eventually("the first release has taken over", is_back).await;
+    fleet.pass_an_hour().await;
+    assert_eq!(fleet.jobs().await.len(), 4);
+}
+
+#[tokio::test]
+async fn a_new_line_is_in_force_until_its_last_process_has_gone() {
+    deploy_and_roll_back::<RetimedJob>("default report 15 * * * *", "default report").await;
+}
+
+#[tokio::test]
+async fn a_renamed_job_does_not_tick_under_both_names() {
+    deploy_and_roll_back::<RenamedJob>("default renamed 0 * * * *", "default renamed").await;
+}
+
+#[tokio::test]
+async fn a_moved_job_does_not_tick_in_both_queues() {
+    deploy_and_roll_back::<MovedJob>("other report 0 * * * *", "other report").await;
+}
