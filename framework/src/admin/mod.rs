@@ -42,10 +42,20 @@ impl Admin {
 
     /// The counts of one queue, which are all zero if it does not exist.
     pub async fn queue_stats(&self, queue: &str) -> Result<QueueStats, Error> {
-        let totals =
-            ["done", "failed", "died", "cancelled", "recovered", "evicted", "duplicates", "data_losses", "skipped_ticks"];
+        let totals = [
+            "done",
+            "failed",
+            "died",
+            "cancelled",
+            "recovered",
+            "evicted",
+            "duplicates",
+            "data_losses",
+            "skipped_ticks",
+        ];
         let counts = self.queue(queue)?.counts(totals).await?;
-        let [done, failed, died, cancelled, recovered, evicted, duplicates, data_losses, skipped_ticks] = counts.totals;
+        let [done, failed, died, cancelled, recovered, evicted, duplicates, data_losses, skipped_ticks] =
+            counts.totals;
         Ok(QueueStats {
             name: queue.into(),
             ready: counts.ready,
@@ -102,9 +112,11 @@ impl Admin {
         self.queue(queue)?.set_paused(false).await
     }
 
-    /// Removes a queue with its totals, limits and pause, and gives how many jobs went with it.
-    /// It refuses one that has jobs in any state, unless `force` is set. A worker that serves it creates it again.
+    /// Removes a queue with its totals, limits, schedules and pause, and gives how many jobs went with it.
+    /// It refuses one that has jobs in any state or run-time schedules, unless `force` is set.
+    /// A worker that serves it creates it again.
     pub async fn remove_queue(&self, queue: &str, force: bool) -> Result<u64, Error> {
+        self.remove_schedules_of(&self.queue(queue)?, force).await?;
         match self.queue(queue)?.remove(force).await? {
             jobs if force || jobs == 0 => Ok(jobs),
             jobs => Err(Error::new(

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::Admin;
 use crate::error::quoted;
-use crate::job::{Due, NewJob, Serial, check_key_part, time};
+use crate::job::{Due, NewJob, Serial, time};
 use crate::schedule::{Record, ScheduleKey};
-use crate::store::Sender;
+use crate::store::{QueueStore, Sender};
 use crate::{Error, ErrorKind, JobId, Missed, Tick};
 
 /// A schedule, as Redis has it.
@@ -60,8 +60,7 @@ impl Admin {
         queue: &str,
         after: Option<&ScheduleCursor>,
     ) -> Result<SchedulePage, Error> {
-        check_key_part("queue name", queue)?;
-        let page = self.store.queue(queue).schedules(after.map_or(0, |cursor| cursor.0)).await?;
+        let page = self.queue(queue)?.schedules(after.map_or(0, |cursor| cursor.0)).await?;
         let describe = |(key, record, active): (ScheduleKey, Record, bool)| {
             let ((tz, cron), from) = (record.timing(), time::from_ms(page.now_ms.max(record.mark)));
             let next = record.schedule().and_then(|schedule| Ok(schedule.ticks_after(from)?.next()));
@@ -101,5 +100,26 @@ impl Admin {
         let message =
             format!("there is no schedule {}: list the schedules, and check the namespace", quoted(id));
         Err(Error::new(ErrorKind::NotFound, message))
+    }
+
+    /// Run-time schedules are data, like jobs, so only a forced removal of their queue takes them along.
+    pub(super) async fn remove_schedules_of(&self, queue: &QueueStore, force: bool) -> Result<(), Error> {
+        let mut next = Some(0);
+        while let Some(cursor) = next {
+            let page = queue.schedules(cursor).await?;
+            for (key, ..) in page.schedules.iter().filter(|(key, ..)| !key.is_declared()) {
+                if !force {
+                    let (queue, id) = (queue.name(), quoted(key.id()));
+                    let remedy = "remove its schedules, or force the removal";
+                    let message = format_args!("queue {queue} still has the schedule {id}: {remedy}");
+                    return Err(Error::new(ErrorKind::WrongState, message));
+                }
+                if let Some(change) = self.store.begin_change(key, None).await? {
+                    self.store.carry_out(key, &change).await?;
+                }
+            }
+            next = page.next;
+        }
+        Ok(())
     }
 }

@@ -27,7 +27,10 @@ impl QueueStore {
     /// Gives how many jobs it had. If there were any, it is removed only when that is forced.
     pub(crate) async fn remove(&self, force: bool) -> Result<u64, Error> {
         let jobs = self
-            .run_as(Effect::Requested, self.call(&scripts::REMOVE).arg(if force { "force" } else { "" }))
+            .run_as(
+                Effect::Requested,
+                self.schedule_call(&scripts::REMOVE).arg(if force { "force" } else { "" }),
+            )
             .await?;
         if force || jobs == 0 {
             let catalog = keys::catalog_queues(&self.store.namespace);

@@ -16,11 +16,22 @@ pub(crate) struct QueueStore {
     pub(super) store: Store,
     pub(super) keys: Arc<QueueKeys>,
     name: Arc<str>,
+    only_while_listed: bool,
 }
 
 impl QueueStore {
     pub(super) fn new(store: Store, name: &str) -> Self {
-        Self { keys: Arc::new(QueueKeys::new(&store.namespace, name)), name: name.into(), store }
+        Self {
+            keys: Arc::new(QueueKeys::new(&store.namespace, name)),
+            name: name.into(),
+            store,
+            only_while_listed: false,
+        }
+    }
+
+    /// For a process that merely found the queue in the catalogue, and must not undo its removal.
+    pub(crate) fn only_while_listed(self) -> Self {
+        Self { only_while_listed: true, ..self }
     }
 
     pub(crate) fn name(&self) -> &Arc<str> {
@@ -68,6 +79,12 @@ impl QueueStore {
     /// The catalogue is in another hash slot. It comes first, so that no crash leaves an open queue unlisted.
     async fn open(&self) -> Result<Value, Fault> {
         let catalog = [keys::catalog_queues(&self.store.namespace)];
+        if self.only_while_listed {
+            let is_listed = redis::cmd("SISMEMBER").arg(&catalog).arg(&*self.name).take();
+            if self.store.link.send(&is_listed).await? != Value::Int(1) {
+                return Err(Fault::Unopened);
+            }
+        }
         scripts::REGISTER.call(&catalog).arg(&*self.name).send(&self.store.link).await?;
         self.call(&scripts::OPEN).arg("").send(&self.store.link).await
     }

@@ -4,7 +4,7 @@
 //! the catalogue first, under a rising stamp. Then anyone may carry it out, any number of times: a queue
 //! ignores a stamp older than the one that it has. The old copy stops before the new one starts.
 
-use redis::{Cmd, FromRedisValue, ParsingError, Value};
+use redis::{FromRedisValue, ParsingError, Value};
 
 use super::fault::decode;
 use super::link::Effect;
@@ -58,7 +58,7 @@ impl Store {
     pub(crate) async fn finish_changes(&self) -> Result<bool, Error> {
         let [_, changes, _] = keys::catalog_schedules(&self.namespace);
         let command = redis::cmd("HRANDFIELD").arg(changes).arg(CHANGES_AT_ONCE).arg("WITHVALUES").take();
-        let changes: Vec<(ScheduleKey, Change)> = self.read_catalog(&command).await?;
+        let changes: Vec<(ScheduleKey, Change)> = self.query(&command).await?;
         for (key, change) in &changes {
             self.carry_out(key, change).await?;
         }
@@ -68,11 +68,7 @@ impl Store {
     /// The queue that a run-time schedule is in.
     pub(crate) async fn home_of(&self, key: &ScheduleKey) -> Result<Option<String>, Error> {
         let [homes, ..] = keys::catalog_schedules(&self.namespace);
-        self.read_catalog(&redis::cmd("HGET").arg(homes).arg(&key.0).take()).await
-    }
-
-    async fn read_catalog<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, Error> {
-        decode(self.link.persist(Effect::Repeatable, || self.link.send(command)).await?)
+        self.query(redis::cmd("HGET").arg(homes).arg(&key.0)).await
     }
 }
 

@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use super::retrier::Retrier;
 use super::served::{Process, ServedQueue};
 use super::{promoter, scheduler, upkeep};
-use crate::store::Store;
+use crate::store::{QueueStore, Store};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -23,7 +23,7 @@ pub(super) struct Charge {
 pub(super) async fn run(
     process: Arc<Process>,
     store: Store,
-    serve: impl Fn(&str) -> Arc<ServedQueue>,
+    serve: impl Fn(&Arc<Process>, QueueStore) -> Arc<ServedQueue>,
 ) -> Infallible {
     let mut retrier = Retrier::new(&process.outage, "list the queues");
     let mut served: BTreeMap<String, (Arc<ServedQueue>, JoinSet<Infallible>)> = BTreeMap::new();
@@ -34,7 +34,9 @@ pub(super) async fn run(
         {
             served.retain(|name, _| names.contains(name));
             for name in names {
-                served.entry(name).or_insert_with_key(|name| look_after(serve(name)));
+                let is_own = process.plan.charge.as_ref().is_some_and(|charge| charge.queues.contains(&name));
+                let queue = if is_own { store.queue(&name) } else { store.queue(&name).only_while_listed() };
+                served.entry(name).or_insert_with(|| look_after(serve(&process, queue)));
             }
             listener = JoinSet::new();
             let queues: Vec<_> = served.values().map(|(queue, _)| queue.clone()).collect();

@@ -48,7 +48,10 @@ impl ServedQueue {
 
     pub(super) fn wake(&self, reason: Wake) {
         match reason {
-            Wake::Due => self.due_sooner.notify_one(),
+            Wake::Due => {
+                self.due_sooner.notify_one();
+                self.tick_sooner.notify_one();
+            }
             Wake::Priority => self.has_priorities.store(true, Relaxed),
             Wake::Control => self.control_changed.notify_one(),
             Wake::Cancel => self.job_cancelled.notify_one(),

@@ -18,7 +18,7 @@ use super::{
     Plan, StopHandle, broke_down, caretaker, fetcher, finisher, heartbeat, promoter, scheduler, upkeep,
 };
 use crate::handler::{CancelReason, Environment};
-use crate::store::{Consumer, Store};
+use crate::store::{Consumer, QueueStore, Store};
 use crate::{Error, LockOwner};
 
 /// With the wind-down, these make the two seconds that a worker may take after its grace.
@@ -62,25 +62,27 @@ impl Supervisor {
             suspect_turn,
         });
 
-        let shared = (process.clone(), store.clone());
-        let serve = move |name: &str, slots| {
-            let (process, store) = &shared;
+        let serve = move |process: &Arc<Process>, store: QueueStore, slots| {
             Arc::new(ServedQueue {
                 process: process.clone(),
-                store: store.queue(name),
                 slots: Slots::new(slots, handler_runtime.clone()),
                 holdings: Default::default(),
                 suspects_wait: Default::default(),
                 due_sooner: Default::default(),
                 control: watch::Sender::new(Control::unknown().into()),
                 control_changed: Default::default(),
-                has_priorities: process.plan.has_priorities_in(name).into(),
+                has_priorities: process.plan.has_priorities_in(store.name()).into(),
                 job_cancelled: Default::default(),
                 tick_sooner: Default::default(),
+                store,
             })
         };
-        let queues: Vec<_> =
-            process.plan.slots_by_queue.iter().map(|(name, &slots)| serve(name, slots)).collect();
+        let queues: Vec<_> = process
+            .plan
+            .slots_by_queue
+            .iter()
+            .map(|(name, &slots)| serve(&process, store.queue(name), slots))
+            .collect();
         announce(&process, &store);
 
         let (mut fetchers, mut services) = (JoinSet::new(), JoinSet::new());
@@ -94,7 +96,9 @@ impl Supervisor {
         }
         services.spawn(scheduler::finish_changes(process.clone(), store.clone()));
         if process.plan.charge.is_some() {
-            services.spawn(caretaker::run(process.clone(), store, move |name| serve(name, 0)));
+            services.spawn(caretaker::run(process.clone(), store, move |process, queue| {
+                serve(process, queue, 0)
+            }));
             // With no job to wait for, it is drained as soon as it is asked to stop.
             fetchers.spawn(process.stop.asked.clone().cancelled_owned());
         } else {

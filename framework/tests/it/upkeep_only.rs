@@ -1,6 +1,6 @@
 //! A worker that runs no jobs.
 
-use windlass::Worker;
+use windlass::{ErrorKind, Schedule, Worker};
 use windlass_test_support::eventually;
 
 use crate::fixture::{Fixture, HOUR, NoteJob, note, start};
@@ -18,4 +18,26 @@ async fn it_needs_no_state_and_promotes_the_jobs_of_a_queue_that_appears_later()
     fixture.clock_when("the job is ready", |stats| stats.ready == 1).await;
     worker.stop().await;
     assert_eq!(fixture.server.calls("xreadgroup"), 0);
+}
+
+#[tokio::test]
+async fn a_queue_that_it_only_found_stays_removed_and_so_do_its_schedules() {
+    let fixture = Fixture::new().await;
+    let (admin, job) = (fixture.client.admin(), note("a".into()).queue(QUEUE));
+    fixture.half_past(&[QUEUE]);
+    fixture.client.put_schedule("a", Schedule::cron("@hourly").unwrap(), job).await.unwrap();
+    assert_eq!(admin.remove_queue(QUEUE, false).await.unwrap_err().kind(), ErrorKind::WrongState);
+    let _worker = start(fixture.worker().upkeep_only());
+    let listeners = || fixture.server.call::<(String, u64)>(&["PUBSUB", "NUMSUB", "windlass:{clock}:wake"]).1;
+    eventually("it has found the queue", async || listeners() == 1).await;
+
+    admin.remove_queue(QUEUE, true).await.unwrap();
+    let has_left = async || {
+        fixture.server.call::<u64>(&["PUBLISH", "windlass:{clock}:wake", "due"]);
+        listeners() == 0
+    };
+    eventually("it has left the queue", has_left).await;
+    assert_eq!(admin.queues().await.unwrap(), ["default"]);
+    assert_eq!(fixture.server.call::<Vec<String>>(&["KEYS", "*{clock}:schedules*"]), [""; 0]);
+    assert!(!fixture.client.remove_schedule("a").await.unwrap());
 }

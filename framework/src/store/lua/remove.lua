@@ -1,4 +1,4 @@
--- Deletes every key of a queue.
+-- Deletes every key of a queue, those of its schedules included.
 -- ARGV: 'force' or ''.
 -- Reply: how many jobs it had. Unless it is forced, it deletes nothing if there are any.
 local jobs = 0

@@ -40,4 +40,4 @@ if is_declared(key) then
 else
   call('ZREM', EXPIRIES, key)
 end
-if not is_unchanged then redis.pcall('PUBLISH', string.sub(META, 1, -#'meta' - 1) .. 'wake', 'due') end
+if not is_unchanged then wake('due') end
