@@ -70,6 +70,7 @@ async fn a_priority_is_kept_through_a_delay_a_retry_and_a_hand_back() {
     fixture.enqueue(hold("handed back".into()).priority(Priority::Low)).await;
     let first = start(worker());
     fixture.started(2).await;
+    fixture.stats_when("the retry is scheduled", |stats| stats.totals.failed == 1).await;
     fixture.enqueue(note("normal".into())).await;
     fixture.server.advance_clock("default", 2 * HOUR);
     fixture.stats_when("both are due", |stats| (stats.scheduled, stats.totals.failed) == (0, 1)).await;
