@@ -58,8 +58,10 @@ pub(super) fn take_in(
         });
         match handler {
             Ok(handler) => {
-                let is_checked =
-                    envelope.rate().is_some() || envelope.gate().is_some() && !control.overridden.is_empty();
+                // A worker that froze before it took the lock would get the highest fence, for an old job.
+                let is_checked = handler.0.limits.is_ordered()
+                    || envelope.rate().is_some()
+                    || envelope.gate().is_some() && !control.overridden.is_empty();
                 runs.push(Run {
                     start_check: is_checked.then(|| StartCheck { queue: queue.clone(), claim }.into()),
                     ticket,
