@@ -72,6 +72,7 @@ scripts! {
     STATS = "stats" with ["queue", "index"];
     SURVEY = "survey" with ["queue", "clock", "index", "leases"];
     TIDY = "tidy" with ["queue", "clock", "index", "uniques"];
+    UNRESERVE = "unreserve" with life;
 }
 
 impl Script {

@@ -36,6 +36,7 @@ pub(crate) struct Survey {
     pub(crate) has_priorities: bool,
     /// Changes whenever an override does.
     pub(crate) overrides_version: String,
+    pub(crate) has_rates: bool,
 }
 
 impl FromRedisValue for Lane {
@@ -59,6 +60,7 @@ impl QueueStore {
             paused,
             has_priorities,
             overrides_version,
+            has_rates,
         ) = self.run(&call).await?;
         let next_due = Option::map(micros, Duration::from_micros);
         Ok(Survey {
@@ -71,12 +73,18 @@ impl QueueStore {
             paused,
             has_priorities,
             overrides_version,
+            has_rates,
         })
     }
 
     /// Makes a batch of due jobs ready. Gives how long it is until the next one is due.
     pub(crate) async fn promote(&self) -> Result<Option<Duration>, Error> {
         Ok(self.run::<Option<u64>>(&self.call(&scripts::PROMOTE)).await?.map(Duration::from_micros))
+    }
+
+    /// Frees the starts that are reserved for the jobs of silent workers.
+    pub(crate) async fn unreserve(&self, lane: Lane) -> Result<(), Error> {
+        self.run(self.call(&scripts::UNRESERVE).arg(lane)).await
     }
 
     /// Deletes a batch of the dead jobs that are past their retention. Gives how many.

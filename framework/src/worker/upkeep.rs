@@ -60,6 +60,9 @@ impl Upkeep<'_> {
         }
         self.notice_data_loss(survey.created_ms).await?;
         self.recover(&survey).await?;
+        for &(lane, _) in survey.leases.iter().filter(|_| survey.has_rates) {
+            queue.store.unreserve(lane).await?;
+        }
         if survey.must_evict {
             self.evict().await?;
         }

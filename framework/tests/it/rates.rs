@@ -3,7 +3,7 @@ use std::time::Duration;
 use windlass::{JobContext, JobResult, JobState, Priority, job};
 use windlass_test_support::eventually;
 
-use crate::fixture::{Fixture, HOUR, Journal, note, numbered, start};
+use crate::fixture::{Fixture, HOUR, Journal, READY, note, numbered, start};
 
 #[job(rate(limit = 3, per = "1h", key = "{tenant}"), backoff = "1ms")]
 pub(crate) async fn call_api(
@@ -135,4 +135,15 @@ async fn a_job_keeps_its_gate_while_it_waits_for_its_rate_even_if_it_came_raw() 
     fixture.server.advance_clock("default", 2 * HOUR);
     assert_eq!(fixture.at_rest(1).await, 4);
     assert_eq!(fixture.labels(), ["0", "1", "3", "4"]);
+}
+
+#[tokio::test]
+async fn a_dead_worker_does_not_tie_up_a_rate_for_its_lease() {
+    let fixture = Fixture::new().await;
+    fixture.client.enqueue_many(calls("a", 10)).await.unwrap();
+    fixture.server.call::<()>(&["XREADGROUP", "GROUP", "workers", "gone/3600000ms", "STREAMS", READY, ">"]);
+    let _worker = start(fixture.worker().handler::<CallApiJob>().concurrency(1));
+    let stats = fixture.done(3).await;
+    assert_eq!((stats.running, stats.waiting), (3, 4));
+    assert_eq!(fixture.labels(), ["a3", "a4", "a5"]);
 }

@@ -2,7 +2,8 @@
 -- ARGV: how long dead jobs are kept in milliseconds, how many are kept, the caller's lease.
 -- Reply: { real time, the queue's creation time, microseconds until a job is due or nil,
 --          { lane, lease } for each lease in use, whether suspects wait, whether dead jobs must go,
---          whether it is paused, whether it has jobs with a priority, the version of its overrides }.
+--          whether it is paused, whether it has jobs with a priority, the version of its overrides,
+--          whether running jobs may have starts reserved }.
 local meta = call('HMGET', META, 'format', 'created', 'clock_offset', 'paused', 'overrides_version')
 check_format(meta[1])
 offset = tonumber(meta[3]) or 0
@@ -24,5 +25,5 @@ local must_evict = oldest_dead and (oldest_dead <= now() - ARGV[1] or call('ZCAR
 
 return {
   real_now(), meta[2], micros_until_due(), leases, suspects_wait and 1 or 0, must_evict and 1 or 0,
-  meta[4] and 1 or 0, has_priorities and 1 or 0, meta[5] or '',
+  meta[4] and 1 or 0, has_priorities and 1 or 0, meta[5] or '', #leases > 0 and call('EXISTS', RATES) or 0,
 }
