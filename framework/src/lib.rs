@@ -38,8 +38,8 @@ pub use admin::{
 };
 pub use client::{Client, ClientBuilder, EnqueueManyError, JobHandle};
 pub use error::{Error, ErrorKind};
-pub use handler::{Handler, JobContext, JobError, JobResult, JobType};
-pub use job::{FailureKind, Job, JobFailure, JobId, JobState, Priority};
+pub use handler::{Handler, JobContext, JobError, JobResult};
+pub use job::{FailureKind, Job, JobFailure, JobId, JobState, JobType, Priority};
 pub use lock::{Fenced, Lock, LockGuard, LockInfo, LockOwner, LockToken, Redlock, Unfenced};
 pub use schedule::{Missed, Schedule, Tick};
 pub use store::LockMode;
@@ -65,10 +65,9 @@ pub mod __private {
     pub use {inventory, serde};
 
     pub use crate::handler::{
-        Entry, HandlerReturn, Policy, Registration, Signature, StateNeed, check_args, decode, keys_of,
-        new_job,
+        Entry, HandlerReturn, Registration, Signature, StateNeed, check_args, decode, keys_of, new_job,
     };
-    pub use crate::job::{Backoff, Gate, Hold, KeyPart, Keys, Limits, Rate, digest_key, render_key};
+    pub use crate::job::{Backoff, Gate, Hold, KeyPart, Keys, Limits, Policy, Rate, digest_key, render_key};
     pub use crate::schedule::Cron;
     pub use serde_json;
 }

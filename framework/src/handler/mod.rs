@@ -12,8 +12,7 @@ pub(crate) use cancellation::{CancelReason, Cancellation};
 pub(crate) use context::Environment;
 pub use context::JobContext;
 pub use glue::{
-    Entry, HandlerReturn, JobType, Policy, Registration, Signature, StateNeed, check_args, decode, keys_of,
-    new_job,
+    Entry, HandlerReturn, Registration, Signature, StateNeed, check_args, decode, keys_of, new_job,
 };
 pub use job_error::{JobError, JobResult};
 pub(crate) use job_error::{Steer, describe};

@@ -1,6 +1,7 @@
 //! Plain data and pure rules. Nothing here talks to Redis.
 
 mod backoff;
+mod declaration;
 mod envelope;
 mod failure;
 mod foreign;
@@ -14,6 +15,7 @@ mod state;
 pub(crate) mod time;
 
 pub use backoff::Backoff;
+pub use declaration::{JobType, Policy};
 pub(crate) use envelope::{Envelope, EnvelopeWriter};
 pub(crate) use failure::Failure;
 pub use failure::{FailureKind, JobFailure};

@@ -7,7 +7,8 @@ use super::executor::Run;
 use super::outcome::Outcome;
 use super::retrier::Retrier;
 use super::served::ServedQueue;
-use crate::handler::{CancelReason, Policy};
+use crate::handler::CancelReason;
+use crate::job::Policy;
 use crate::store::Claim;
 
 /// Charges a job's rate, or applies an operator's limit, once the job has a slot. So a backlog cannot

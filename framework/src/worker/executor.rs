@@ -12,9 +12,9 @@ use tracing::{Instrument, Span};
 use super::clearance::StartCheck;
 use super::holdings::Ticket;
 use super::outcome::{Outcome, Verdict, judge};
-use crate::handler::{CancelReason, Entry, Policy, describe};
+use crate::handler::{CancelReason, Entry, describe};
 use crate::job::time::MAX_SPAN;
-use crate::job::{Backoff, Envelope, Failure, FailureKind};
+use crate::job::{Backoff, Envelope, Failure, FailureKind, Policy};
 use crate::store::Step;
 use crate::{Handler, JobContext, JobResult};
 

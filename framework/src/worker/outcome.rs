@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::handler::{Policy, Steer};
-use crate::job::{Failure, FailureKind};
+use crate::handler::Steer;
+use crate::job::{Failure, FailureKind, Policy};
 use crate::store::Step;
 
 /// Only the job at the head of a gate tries for the lock, so this is one job's poll for each busy key.

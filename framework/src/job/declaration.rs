@@ -1,0 +1,60 @@
+//! What `#[job]` declares about a job, which producers and workers share.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Backoff, Keys, Limits};
+use crate::schedule::Cron;
+
+/// The arguments of one kind of job. `#[job] fn send_email` implements it for `SendEmailJob`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not the type of a job",
+    note = "`#[job] fn send_email` makes the type `SendEmailJob`"
+)]
+pub trait JobType: Serialize + DeserializeOwned + Send + 'static {
+    /// What the handler returns.
+    type Output;
+    /// The name under which the job is stored.
+    const NAME: &'static str;
+    /// The queue that it goes to.
+    const QUEUE: &'static str;
+    #[doc(hidden)]
+    const POLICY: Policy;
+    #[doc(hidden)]
+    const ARGUMENTS: usize;
+    #[doc(hidden)]
+    const LIMITS: Limits;
+    #[doc(hidden)]
+    fn keys(&self) -> serde_json::Result<Keys>;
+}
+
+/// The options that a worker applies, and that an `implements` may override.
+#[derive(Debug, Clone, Copy)]
+pub struct Policy {
+    /// Former names.
+    pub aliases: &'static [&'static str],
+    /// Former queues.
+    pub old_queues: &'static [&'static str],
+    /// Runs after the first.
+    pub retries: u32,
+    /// The wait between attempts.
+    pub backoff: Backoff,
+    /// The limit on one run.
+    pub timeout: Duration,
+    /// When it recurs.
+    pub cron: Option<Cron>,
+}
+
+impl Policy {
+    /// What an option is when it is not given.
+    pub const DEFAULT: Self = Self {
+        aliases: &[],
+        old_queues: &[],
+        retries: 20,
+        backoff: Backoff::Quartic,
+        timeout: Duration::from_secs(600),
+        cron: None,
+    };
+}
