@@ -24,7 +24,8 @@ async fn a_backlog_is_listed_and_drained_strictly_by_priority() {
     fixture.client.enqueue_many(jobs).await.unwrap();
     let expected: Vec<_> =
         kinds.iter().rev().flat_map(|(name, _)| numbered(700).map(move |n| format!("{name} {n}"))).collect();
-    let listed = fixture.list(JobState::Ready, 300).await.into_iter().map(|job| String::from_utf8(job.args).unwrap());
+    let listed =
+        fixture.list(JobState::Ready, 300).await.into_iter().map(|job| String::from_utf8(job.args).unwrap());
     assert!(listed.eq(expected.iter().map(|label| format!(r#"{{"label":"{label}"}}"#))));
 
     let _worker = start(fixture.worker().concurrency(1));
