@@ -19,6 +19,8 @@ pub enum ErrorKind {
     Unreachable,
     /// Redis answered with an error. Nothing was changed.
     Refused,
+    /// The queue is at its `max_backlog`, or Redis at `maxmemory`. Nothing was changed: try again later.
+    Full,
     /// A write was sent and its answer never came. It may or may not have taken effect.
     OutcomeUnknown,
     /// There is no such job.

@@ -97,7 +97,7 @@ impl Sending {
             let Some(sender) = &mut self.sender else { return };
             let outcome = self.batcher.queue.enqueue(sender, &jobs).await.map(Arc::new);
             if let Err(error) = &outcome
-                && error.kind() != ErrorKind::Refused
+                && !is_an_answer(error)
             {
                 // Those behind have waited through the outage too. A full timeout each would have no bound.
                 let waiting = std::mem::take(&mut self.batcher.state.lock().waiting);
@@ -139,6 +139,11 @@ impl Drop for Sending {
 
 /// The error of a job that was held back because an earlier call failed with `cause`.
 pub(super) fn not_sent(cause: &Error) -> Error {
-    let kind = if cause.kind() == ErrorKind::Refused { ErrorKind::Refused } else { ErrorKind::Unreachable };
+    let kind = if is_an_answer(cause) { cause.kind() } else { ErrorKind::Unreachable };
     Error::new(kind, format_args!("not sent, because the enqueue before it failed: {cause}"))
+}
+
+/// Whether Redis itself said no, as opposed to being out of reach.
+fn is_an_answer(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Refused | ErrorKind::Full)
 }

@@ -15,6 +15,7 @@ mod overrides;
 mod pausing;
 mod priorities;
 mod rates;
+mod repeated_calls;
 mod schedules;
 mod schedules_at_run_time;
 mod singletons;

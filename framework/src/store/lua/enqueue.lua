@@ -7,7 +7,10 @@ local sender, number = argv[1], argv[2]
 
 check_format(call('HGET', META, 'format'))
 local resent = earlier_reply(sender, number)
-if resent then return resent end
+if resent then
+  write_something_to_wait_for()
+  return resent
+end
 
 local index, size, duplicates, i = {}, 0, {}, 3
 while argv[i] do

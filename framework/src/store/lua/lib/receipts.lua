@@ -12,3 +12,10 @@ local function keep_receipt(sender, number, reply)
   call('HSET', RECEIPTS, sender, number .. ' ' .. reply)
   call('ZADD', RECEIPT_TIMES, digits(now() + RECEIPT_MS), sender)
 end
+
+-- For a call whose work is done already. WAIT covers only what its own connection wrote, so it would confirm at
+-- once what no replica may have. Nothing that maxmemory should refuse may come after this.
+local function write_something_to_wait_for()
+  allow_at_maxmemory()
+  call('HINCRBY', META, 'repeated_calls', '1')
+end

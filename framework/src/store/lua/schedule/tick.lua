@@ -33,12 +33,13 @@ local function advance(key, it, skipped, jobs)
 end
 
 check_format(call('HGET', META, 'format'))
-local reply = {}
+local reply, has_written = {}, false
 for i = 1, #ARGV, 6 do
   local key, text, skipped = ARGV[i], ARGV[i + 1], 0
   if call('HGET', SCHEDULES, key) == text then
     -- The first write grows, so that maxmemory refuses ticks as it does any enqueue.
     call('HSET', SCHEDULES, key, text)
+    has_written = true
     local it = read_schedule(text)
     it.mark, it.next = tonumber(ARGV[i + 2]), tonumber(ARGV[i + 3])
     skipped = advance(key, it, tonumber(ARGV[i + 4]), ARGV[i + 5])
@@ -46,4 +47,5 @@ for i = 1, #ARGV, 6 do
   reply[#reply + 1] = skipped
   if spent() then break end
 end
+if not has_written then write_something_to_wait_for() end
 return reply
