@@ -26,6 +26,8 @@ pub struct QueueStats {
     pub dead: u64,
     /// Whether workers are told to start none of its jobs.
     pub paused: bool,
+    /// How many unfinished jobs it takes before it refuses enqueues, if it has such a limit.
+    pub max_backlog: Option<u64>,
     /// What has happened in the queue so far.
     pub totals: QueueTotals,
 }

@@ -64,6 +64,7 @@ impl Admin {
             waiting: counts.waiting,
             dead: counts.dead,
             paused: counts.paused,
+            max_backlog: counts.max_backlog,
             totals: QueueTotals {
                 done,
                 failed,
@@ -110,6 +111,12 @@ impl Admin {
     /// Ends a [`pause`](Self::pause).
     pub async fn resume(&self, queue: &str) -> Result<(), Error> {
         self.queue(queue)?.set_paused(false).await
+    }
+
+    /// Has a queue refuse enqueues, from every producer, while it has this many unfinished jobs. They fail
+    /// with [`ErrorKind::Full`]. `None` lifts the limit. The queue need not exist yet.
+    pub async fn set_max_backlog(&self, queue: &str, jobs: Option<u64>) -> Result<(), Error> {
+        self.queue(queue)?.set_max_backlog(jobs).await
     }
 
     /// Removes a queue with its totals, limits, schedules and pause, and gives how many jobs went with it.

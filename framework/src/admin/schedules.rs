@@ -94,8 +94,8 @@ impl Admin {
             let serial = Serial::next();
             let envelope = [&serial.text(), template.get(Serial::LENGTH..).unwrap_or_default()].concat();
             let job = NewJob { envelope, due: Some(Due::DelayMs(0)) };
-            let duplicates = queue.enqueue(&mut Sender::new(), &[job]).await?;
-            return Ok(JobId::new(duplicates.get(&serial).copied().unwrap_or(serial), queue.name().clone()));
+            let first = queue.enqueue(&mut Sender::new(), &[job]).await?.of(serial)?;
+            return Ok(JobId::new(first.unwrap_or(serial), queue.name().clone()));
         }
         let message =
             format!("there is no schedule {}: list the schedules, and check the namespace", quoted(id));

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use crate::job::NewJob;
-use crate::store::{Duplicates, QueueStore, Sender};
+use crate::store::{QueueStore, Receipt, Sender};
 use crate::{Error, ErrorKind};
 
 /// With two calls in flight Redis works on one while the next is filled.
@@ -53,8 +53,8 @@ struct Request {
     reply: Reply,
 }
 
-/// The duplicates are those of the whole call.
-pub(super) type Answer = Result<Arc<Duplicates>, Error>;
+/// The receipt is that of the whole call.
+pub(super) type Answer = Result<Arc<Receipt>, Error>;
 type Reply = oneshot::Sender<Answer>;
 
 impl Batcher {
@@ -64,6 +64,11 @@ impl Batcher {
 
     pub(super) fn queue_name(&self) -> &Arc<str> {
         self.queue.name()
+    }
+
+    /// See [`QueueStore::refuse`].
+    pub(super) async fn refuse(self: Arc<Self>, max_backlog: u64, jobs: Vec<NewJob>) -> Answer {
+        self.queue.refuse(max_backlog, &jobs).await.map(Arc::new)
     }
 
     /// Starts to store `jobs`, which must fit one call, whether or not the answer is awaited.

@@ -88,12 +88,21 @@ struct Feed {
     jobs: Vec<NewJob>,
     indexes: Vec<usize>,
     load: Load,
+    /// The limit that has refused a job. Room that is freed later must not let its successors overtake it.
+    full_at: Option<u64>,
     in_flight: Option<(Vec<usize>, BoxFuture<'static, Answer>)>,
 }
 
 impl Feed {
     fn new(batcher: Arc<Batcher>) -> Self {
-        Self { batcher, jobs: Vec::new(), indexes: Vec::new(), load: Load::default(), in_flight: None }
+        Self {
+            batcher,
+            jobs: Vec::new(),
+            indexes: Vec::new(),
+            load: Load::default(),
+            full_at: None,
+            in_flight: None,
+        }
     }
 
     async fn push<T>(&mut self, client: &Client, job: Job<T>, tally: &mut Tally<T>) {
@@ -111,18 +120,25 @@ impl Feed {
         self.await_answer(tally).await;
         let (jobs, indexes) = (std::mem::take(&mut self.jobs), std::mem::take(&mut self.indexes));
         self.load = Load::default();
-        match tally.held_back.clone() {
-            Some(error) => tally.fail(indexes, &error),
-            None => self.in_flight = Some((indexes, Box::pin(self.batcher.submit(jobs)))),
-        }
+        let answer: BoxFuture<'static, Answer> = match (tally.held_back.clone(), self.full_at) {
+            (Some(error), _) => return tally.fail(indexes, &error),
+            (None, Some(limit)) => Box::pin(self.batcher.clone().refuse(limit, jobs)),
+            (None, None) => Box::pin(self.batcher.submit(jobs)),
+        };
+        self.in_flight = Some((indexes, answer));
     }
 
     async fn await_answer<T>(&mut self, tally: &mut Tally<T>) {
         let Some((indexes, answer)) = self.in_flight.take() else { return };
         match answer.await {
-            Ok(duplicates) => {
+            Ok(receipt) => {
                 for index in indexes {
-                    tally.results[index].iter_mut().for_each(|handle| handle.resolve(&duplicates));
+                    if let Ok(handle) = &mut tally.results[index]
+                        && let Err(refusal) = handle.resolve(&receipt)
+                    {
+                        tally.results[index] = Err(refusal);
+                        self.full_at = receipt.full_at();
+                    }
                 }
             }
             Err(error) => {

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use crate::store::Duplicates;
+use crate::store::Receipt;
 use crate::{Admin, CancelOutcome, Error, JobId};
 
 /// A job that has been enqueued. `T` is what its handler returns. Dropping it does nothing to the job.
@@ -17,11 +17,12 @@ impl<T> JobHandle<T> {
         Self { admin, id, is_duplicate: false, output: PhantomData }
     }
 
-    /// Points the handle at the job that was there first, if there was one.
-    pub(super) fn resolve(&mut self, duplicates: &Duplicates) {
-        if let Some(&first) = duplicates.get(&self.id.serial()) {
+    /// Points the handle at the job that was there first, if there was one. Fails if the job was refused.
+    pub(super) fn resolve(&mut self, receipt: &Receipt) -> Result<(), Error> {
+        if let Some(first) = receipt.of(self.id.serial())? {
             (self.id, self.is_duplicate) = (JobId::new(first, self.id.queue().into()), true);
         }
+        Ok(())
     }
 
     /// Whether the enqueue made no job, because another had its unique key. The handle is that job's.

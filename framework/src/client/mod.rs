@@ -66,16 +66,16 @@ impl Client {
         self.check(&job)?;
         let batcher = self.batcher(job.queue_name());
         let id = JobId::new(Serial::next(), batcher.queue_name().clone());
-        let duplicates = batcher.submit(vec![job.seal(id.serial())]).await?;
+        let receipt = batcher.submit(vec![job.seal(id.serial())]).await?;
         let mut handle = JobHandle::new(self.admin(), id);
-        handle.resolve(&duplicates);
+        handle.resolve(&receipt)?;
         Ok(handle)
     }
 
     /// Stores many jobs in few round trips, in order within each queue. Gives their handles in order.
     ///
     /// It is not atomic: the error says which jobs went in. An invalid job does not stop the others,
-    /// and a failure of Redis stops those after it.
+    /// and a failure of Redis stops those after it. A full queue refuses the rest of its own jobs.
     pub async fn enqueue_many<T>(
         &self,
         jobs: impl IntoIterator<Item = Job<T>>,

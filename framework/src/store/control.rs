@@ -13,6 +13,10 @@ impl QueueStore {
         self.run_as(Effect::Requested, self.call(&scripts::PAUSE).arg(verb)).await
     }
 
+    pub(crate) async fn set_max_backlog(&self, jobs: Option<u64>) -> Result<(), Error> {
+        self.run_as(Effect::Requested, self.call(&scripts::MAX_BACKLOG).arg(jobs)).await
+    }
+
     /// Sets the limit of a line or a scope, or clears it. Gives whether there was one before.
     pub(crate) async fn set_override(&self, name: &str, limit: Option<&str>) -> Result<bool, Error> {
         let mut call = self.call(&scripts::OVERRIDE);

@@ -1,12 +1,60 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::fault::odd_reply;
 use super::link::Effect;
 use super::{QueueStore, scripts};
-use crate::Error;
 use crate::job::{Due, NewJob, Serial};
+use crate::{Error, ErrorKind};
 
-pub(crate) type Duplicates = BTreeMap<Serial, Serial>;
+/// What became of the jobs of one call.
+pub(crate) struct Receipt {
+    /// For each duplicate, the job that was there first.
+    duplicates: BTreeMap<Serial, Serial>,
+    refusal: Option<Refusal>,
+}
+
+/// The jobs that a queue had no room for.
+struct Refusal {
+    jobs: BTreeSet<Serial>,
+    max_backlog: u64,
+    error: Error,
+}
+
+impl Receipt {
+    /// Reads the reply of `lua/enqueue.lua`.
+    fn parse(reply: &str, queue: &str, jobs: &[NewJob]) -> Option<Self> {
+        let mut words = reply.split(' ');
+        let pair = |pair: &[u8]| {
+            let (duplicate, first) = pair.split_at_checked(Serial::LENGTH)?;
+            Serial::parse(duplicate).zip(Serial::parse(first))
+        };
+        let duplicates: BTreeMap<_, _> =
+            words.next()?.as_bytes().chunks(2 * Serial::LENGTH).map(pair).collect::<Option<_>>()?;
+        let Some(place) = words.next() else { return Some(Self { duplicates, refusal: None }) };
+
+        let (too_late, max_backlog) =
+            (jobs.get(place.parse::<usize>().ok()?..)?, words.next()?.parse().ok()?);
+        let serials = too_late.iter().filter_map(|job| Serial::parse(&job.envelope[..Serial::LENGTH]));
+        let jobs = serials.filter(|serial| !duplicates.contains_key(serial)).collect();
+        let remedy = "try again when workers have caught up, or raise the limit";
+        let message = format!("queue {queue} is full, at its max_backlog of {max_backlog}: {remedy}");
+        let refusal = Refusal { jobs, max_backlog, error: Error::new(ErrorKind::Full, message) };
+        Some(Self { duplicates, refusal: Some(refusal) })
+    }
+
+    /// Fails if the job was refused. If it was a duplicate, gives the job that was there first.
+    pub(crate) fn of(&self, job: Serial) -> Result<Option<Serial>, Error> {
+        match &self.refusal {
+            Some(refusal) if refusal.jobs.contains(&job) => Err(refusal.error.clone()),
+            _ => Ok(self.duplicates.get(&job).copied()),
+        }
+    }
+
+    /// The limit at which the queue was full, if it was.
+    pub(crate) fn full_at(&self) -> Option<u64> {
+        self.refusal.as_ref().map(|refusal| refusal.max_backlog)
+    }
+}
 
 /// An identity under which calls are numbered, so that Redis can tell a resend from a new call.
 /// It must have one call in flight at a time, which `&mut` ensures.
@@ -25,11 +73,25 @@ impl QueueStore {
     /// The most jobs that one [`enqueue`](Self::enqueue) may add.
     pub(crate) const ENQUEUE_BATCH: usize = 512;
 
-    /// Adds all of `jobs` or none. Gives, for each that was a duplicate, the job that was there first.
-    pub(crate) async fn enqueue(&self, sender: &mut Sender, jobs: &[NewJob]) -> Result<Duplicates, Error> {
+    /// Adds as many of `jobs` as the queue has room for, or after an error none.
+    pub(crate) async fn enqueue(&self, sender: &mut Sender, jobs: &[NewJob]) -> Result<Receipt, Error> {
+        self.send_jobs(sender, None, jobs).await
+    }
+
+    /// For jobs that must not overtake one that `max_backlog` refused. It only finds their duplicates.
+    pub(crate) async fn refuse(&self, max_backlog: u64, jobs: &[NewJob]) -> Result<Receipt, Error> {
+        self.send_jobs(&mut Sender::new(), Some(max_backlog), jobs).await
+    }
+
+    async fn send_jobs(
+        &self,
+        sender: &mut Sender,
+        full_at: Option<u64>,
+        jobs: &[NewJob],
+    ) -> Result<Receipt, Error> {
         sender.calls += 1;
         let mut call = self.call(&scripts::ENQUEUE);
-        call.arg(sender.id).arg(sender.calls);
+        call.arg(sender.id).arg(sender.calls).arg(full_at.map(|limit| limit.to_string()).unwrap_or_default());
         for job in jobs {
             match job.due {
                 Some(Due::DelayMs(ms)) => call.arg("in").arg(ms).arg(&job.envelope),
@@ -37,11 +99,7 @@ impl QueueStore {
                 None => call.arg(&job.envelope),
             };
         }
-        let reply: Vec<u8> = self.run_as(Effect::Requested, &call).await?;
-        let pair = |pair: &[u8]| {
-            let (duplicate, first) = pair.split_at_checked(Serial::LENGTH)?;
-            Serial::parse(duplicate).zip(Serial::parse(first))
-        };
-        reply.chunks(2 * Serial::LENGTH).map(pair).collect::<Option<_>>().ok_or_else(odd_reply)
+        let reply: String = self.run_as(Effect::Requested, &call).await?;
+        Receipt::parse(&reply, self.name(), jobs).ok_or_else(odd_reply)
     }
 }

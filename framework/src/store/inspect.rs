@@ -15,6 +15,7 @@ pub(crate) struct Counts<const TOTALS: usize> {
     pub(crate) waiting: u64,
     pub(crate) dead: u64,
     pub(crate) paused: bool,
+    pub(crate) max_backlog: Option<u64>,
     pub(crate) totals: [u64; TOTALS],
 }
 
@@ -33,7 +34,7 @@ pub(crate) type Position = (String, String);
 
 impl QueueStore {
     pub(crate) async fn counts<const N: usize>(&self, totals: [&str; N]) -> Result<Counts<N>, Error> {
-        let (ready, running, scheduled, waiting, dead, paused, values): (_, _, _, _, _, _, [Option<u64>; N]) =
+        let (ready, running, scheduled, waiting, dead, paused, max_backlog, values) =
             self.run(self.call(&scripts::STATS).arg(&totals[..])).await?;
         Ok(Counts {
             ready,
@@ -42,7 +43,8 @@ impl QueueStore {
             waiting,
             dead,
             paused,
-            totals: values.map(Option::unwrap_or_default),
+            max_backlog,
+            totals: <[Option<u64>; N]>::map(values, Option::unwrap_or_default),
         })
     }
 

@@ -26,7 +26,7 @@ use std::time::Duration;
 pub(crate) use adopt::Replacement;
 pub(crate) use delivery::{Claim, Consumer, Delivery, Ends, Reader};
 pub(crate) use endpoint::Endpoint;
-pub(crate) use enqueue::{Duplicates, Sender};
+pub(crate) use enqueue::{Receipt, Sender};
 pub(crate) use finish::Step;
 pub(crate) use inspect::{Position, StoredJob};
 pub(crate) use keys::Lane;

@@ -50,6 +50,7 @@ scripts! {
     LOCK_RELEASE = "lock/release" with [];
     LOCK_RENEW = "lock/renew" with [];
     LOCK_SHOW = "lock/show" with [];
+    MAX_BACKLOG = "max_backlog" with ["queue"];
     OPEN = "open" with ["queue", "clock"];
     OVERRIDE = "override" with life;
     PAUSE = "pause" with ["queue"];

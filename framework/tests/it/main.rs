@@ -1,6 +1,7 @@
 //! The library against real servers, through its public API.
 
 mod admin;
+mod backlog;
 mod bulk_repair;
 mod cancelling;
 mod client;

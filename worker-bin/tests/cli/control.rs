@@ -23,6 +23,28 @@ async fn a_paused_queue_waits_for_its_resume() {
 }
 
 #[tokio::test]
+async fn a_full_queue_refuses_enqueues_and_names_the_lines_that_went_in() {
+    let (rig, _server) = Rig::start().await;
+    rig.run(&["queues", "max-backlog", "mial", "3"]).refused_input("did you mean mail?");
+    rig.run(&["queues", "max-backlog", "mail", "-1"]).refused_input("use a whole number of jobs, or none");
+    rig.run(&["queues", "max-backlog", "mail"]).refused_input("<JOBS>");
+    let said = rig.run(&["queues", "max-backlog", "mail", "3"]).succeeded();
+    assert_eq!(said, "limited the backlog of mail to 3\n");
+    assert_eq!(rig.json(&["stats"])["queues"][0]["max_backlog"], 3);
+    assert!(rig.run(&["stats"]).succeeded().ends_with(" 3\n"));
+
+    rig.write("jobs.jsonl", "{}\n".repeat(5000));
+    let ran = rig.run(&["enqueue", "count", "--queue", "mail", "--file", "jobs.jsonl"]);
+    assert_eq!((ran.code, ran.stdout.lines().count()), (Some(1), 3));
+    assert!(ran.stderr.contains("lines 1-3 went in, lines 4-5000 did not go in: queue mail is full"));
+    rig.run(&["enqueue", MAIL, ADA]).failed("max_backlog of 3");
+
+    let lifted = rig.json(&["queues", "max-backlog", "mail", "none"]);
+    assert_eq!(lifted, json!({"queue": "mail", "max_backlog": null}));
+    rig.enqueue(&[MAIL, ADA]);
+}
+
+#[tokio::test]
 async fn removing_a_queue_with_jobs_takes_force() {
     let (rig, _server) = Rig::start().await;
     rig.enqueue(&["anything", "--queue", "old"]);

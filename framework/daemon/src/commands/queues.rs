@@ -19,6 +19,14 @@ pub(crate) enum Queues {
         /// The queue's name
         queue: String,
     },
+    /// Refuse enqueues while a queue has this many unfinished jobs
+    MaxBacklog {
+        /// The queue's name
+        queue: String,
+        /// A number of jobs, or none to lift the limit
+        #[arg(value_parser = max_backlog, allow_negative_numbers = true)]
+        jobs: MaxBacklog,
+    },
     /// Remove a queue, with its totals, limits and pause
     Remove {
         /// The queue's name
@@ -29,10 +37,23 @@ pub(crate) enum Queues {
     },
 }
 
+/// Under this name, clap does not take the argument for one that may be left out.
+type MaxBacklog = Option<u64>;
+
+fn max_backlog(text: &str) -> Result<MaxBacklog, &'static str> {
+    if text == "none" {
+        return Ok(None);
+    }
+    text.parse().map(Some).map_err(|_| "use a whole number of jobs, or none to lift the limit")
+}
+
 impl Queues {
     pub(super) async fn run(self, context: &mut Context) -> Result<(), Failure> {
         let admin = context.connect().await?.admin();
-        let (Self::Pause { queue } | Self::Resume { queue } | Self::Remove { queue, .. }) = &self;
+        let (Self::Pause { queue }
+        | Self::Resume { queue }
+        | Self::MaxBacklog { queue, .. }
+        | Self::Remove { queue, .. }) = &self;
         check_known(&admin, queue).await?;
         let (line, document) = match self {
             Self::Pause { .. } => {
@@ -42,6 +63,14 @@ impl Queues {
             Self::Resume { .. } => {
                 admin.resume(queue).await?;
                 (format!("resumed {queue}"), json!({"queue": queue, "paused": false}))
+            }
+            Self::MaxBacklog { jobs, .. } => {
+                admin.set_max_backlog(queue, jobs).await?;
+                let line = match jobs {
+                    Some(jobs) => format!("limited the backlog of {queue} to {jobs}"),
+                    None => format!("lifted the limit on the backlog of {queue}"),
+                };
+                (line, json!({"queue": queue, "max_backlog": jobs}))
             }
             Self::Remove { force, .. } => {
                 let jobs = admin.remove_queue(queue, force).await.map_err(|error| {

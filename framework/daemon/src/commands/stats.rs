@@ -17,7 +17,8 @@ pub(super) async fn run(context: &mut Context) -> Result<(), Failure> {
     if context.json {
         return context.output.json(&Document { queues });
     }
-    let header = row(["QUEUE", "READY", "RUNNING", "SCHEDULED", "WAITING", "DEAD", "DONE", "PAUSED"]);
+    let header =
+        row(["QUEUE", "READY", "RUNNING", "SCHEDULED", "WAITING", "DEAD", "DONE", "PAUSED", "MAX_BACKLOG"]);
     context.output.table([header].into_iter().chain(queues.iter().map(queue_row)))
 }
 
@@ -26,5 +27,6 @@ fn queue_row(queue: &QueueStats) -> Vec<String> {
     let mut cells = vec![queue.name.clone()];
     cells.extend(counts.map(|count| count.to_string()));
     cells.push(if queue.paused { "yes" } else { "no" }.into());
+    cells.push(queue.max_backlog.map_or("none".into(), |jobs| jobs.to_string()));
     cells
 }

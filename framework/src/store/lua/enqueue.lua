@@ -1,34 +1,50 @@
--- Adds a batch of jobs, once however often it is sent. Its first write grows, so maxmemory refuses it whole.
--- ARGV: sender, call number; then for each job its envelope. Unless it is plain and ready now,
---       'in' or 'at' and milliseconds come before that.
--- Reply: for each duplicate, its id and that of the first job, with nothing between them.
+-- Adds those of a batch of jobs that fit, once however often it is sent. Its first write grows, so maxmemory
+-- refuses it whole.
+-- ARGV: sender, call number, the limit that refused the jobs before these or ''; then for each job its envelope.
+--       Unless it is plain and ready now, 'in' or 'at' and milliseconds come before that.
+-- Reply: for each duplicate, its id and that of the first job, with nothing between them. If the queue is full,
+--        then ` PLACE LIMIT`: from the job at that place, counted from 0, all but the duplicates were refused.
 local argv, sub, ready = ARGV, string.sub, STREAMS.ready
-local sender, number = argv[1], argv[2]
+local sender, number, limit = argv[1], argv[2], argv[3]
 
-check_format(call('HGET', META, 'format'))
+local meta = call('HMGET', META, 'format', 'max_backlog')
+check_format(meta[1])
 local resent = earlier_reply(sender, number)
 if resent then
   write_something_to_wait_for()
   return resent
 end
 
-local index, size, duplicates, i = {}, 0, {}, 3
+local function backlog()
+  local jobs = call('ZCARD', DUE) + call('ZCARD', WAITING)
+  for _, lane in ipairs(LANES) do jobs = jobs + call('XLEN', STREAMS[lane]) end
+  return jobs
+end
+
+local room = 0
+if limit == '' then limit, room = meta[2], meta[2] and meta[2] - backlog() or math.huge end
+
+local index, size, duplicates, refusal, place, i = {}, 0, {}, nil, 0, 4
+-- Admitting may begin with a removal.
+if room < 1 or argv[i] == 'in' or argv[i] == 'at' then call('HSETNX', META, 'format', digits(FORMAT)) end
 while argv[i] do
   local word = argv[i]
+  if room < 1 and not refusal then refusal = ' ' .. digits(place) .. ' ' .. limit end
   if word == 'in' or word == 'at' then
-    -- Admitting may begin with a removal.
-    if i == 3 then call('HSETNX', META, 'format', digits(FORMAT)) end
     local job, ms = unseal(argv[i + 2]), tonumber(argv[i + 1])
-    local first = admit(job, word == 'at' and ms or ms == 0 and now() or after(ms), 'ready')
-    if first then duplicates[#duplicates + 1] = job.id .. first end
-    i = i + 3
-  else
+    if not refusal or job.unique and other_holder(job) then
+      local first = admit(job, word == 'at' and ms or ms == 0 and now() or after(ms), 'ready')
+      if first then duplicates[#duplicates + 1] = job.id .. first else room = room - 1 end
+    end
+    i = i + 2
+  elseif not refusal then
     index[size + 1], index[size + 2] = sub(word, 1, ID_LENGTH), call('XADD', ready, '*', 'envelope', word)
-    size, i = size + 2, i + 1
+    size, room = size + 2, room - 1
   end
+  place, i = place + 1, i + 1
 end
 if size > 0 then call('HSET', JOBS, unpack(index)) end
 
-local reply = table.concat(duplicates)
+local reply = table.concat(duplicates) .. (refusal or '')
 keep_receipt(sender, number, reply)
 return reply

@@ -10,9 +10,15 @@ local function in_window(key)
 end
 
 -- Gives the id of the job that has the key, if that is another one.
-local function take_unique(job)
+local function other_holder(job)
   local holder = call('HGET', UNIQUES, job.unique)
   if holder and holder ~= job.id and (is_unfinished(holder) or in_window(job.unique)) then return holder end
+end
+
+-- Gives the other holder, if there is one.
+local function take_unique(job)
+  local holder = other_holder(job)
+  if holder then return holder end
   call('HSET', UNIQUES, job.unique, job.id)
   local window = get_number(job, 'window')
   if window then call('ZADD', WINDOWS, digits(now() + window), job.unique) end
