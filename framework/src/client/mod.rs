@@ -89,7 +89,7 @@ impl Client {
         let queue = self.0.store.queue(J::QUEUE);
         match queue.unique_holder(&stored_key(J::LIMITS.scope.unwrap_or(J::NAME), key)).await? {
             Some(holder) => self.admin().cancel(&JobId::new(holder, queue.name().clone())).await,
-            None => Ok(CancelOutcome::TooLate),
+            None => queue.check_format().await.map(|()| CancelOutcome::TooLate),
         }
     }
 

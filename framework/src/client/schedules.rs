@@ -1,5 +1,7 @@
 //! Schedules that are made at run time.
 
+use std::collections::BTreeSet;
+
 use super::Client;
 use crate::error::quoted;
 use crate::schedule::{Definition, ScheduleKey};
@@ -33,6 +35,11 @@ impl Client {
         key: &ScheduleKey,
         home: Option<(&str, &Definition)>,
     ) -> Result<bool, Error> {
+        // Once the catalogue has a change, it is too late to refuse it.
+        let former = self.store().home_of(key).await?;
+        for queue in BTreeSet::from_iter(former.as_deref().into_iter().chain(home.map(|(queue, _)| queue))) {
+            self.store().queue(queue).check_format().await?;
+        }
         let Some(change) = self.store().begin_change(key, home).await? else { return Ok(false) };
         self.store().carry_out(key, &change).await.map(|()| true).map_err(|cause| {
             let id = quoted(key.id());

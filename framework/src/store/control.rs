@@ -25,6 +25,7 @@ impl QueueStore {
     }
 
     pub(crate) async fn overrides(&self) -> Result<BTreeMap<String, String>, Error> {
+        self.check_format().await?;
         self.store.query(redis::cmd("HGETALL").arg(self.keys.named("overrides"))).await
     }
 

@@ -33,6 +33,11 @@ pub(crate) struct StoredJob {
 pub(crate) type Position = (String, String);
 
 impl QueueStore {
+    /// Refuses a newer format, for a caller that runs none of the queue's scripts first.
+    pub(crate) async fn check_format(&self) -> Result<(), Error> {
+        self.run(&self.call(&scripts::CHECK_FORMAT)).await
+    }
+
     pub(crate) async fn counts<const N: usize>(&self, totals: [&str; N]) -> Result<Counts<N>, Error> {
         let (ready, running, scheduled, waiting, dead, paused, max_backlog, values) =
             self.run(self.call(&scripts::STATS).arg(&totals[..])).await?;

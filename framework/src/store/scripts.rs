@@ -38,6 +38,7 @@ scripts! {
     ACK = "ack" with ["queue", "index"];
     ACK_HOLDERS = "ack_holders" with life;
     ADOPT = "adopt" with life;
+    CHECK_FORMAT = "check_format" with ["queue"];
     EARLIER = "earlier" with ["queue", "clock", "index", "envelope", "moves"];
     ENQUEUE = "enqueue" with life;
     EVICT = "evict" with ["queue", "clock"];

@@ -12,8 +12,8 @@ use tokio::time::MissedTickBehavior;
 use super::control::Control;
 use super::retrier::Retrier;
 use super::served::ServedQueue;
-use crate::Error;
 use crate::store::Survey;
+use crate::{Error, ErrorKind};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_BETWEEN_TIDYING: Duration = Duration::from_secs(10);
@@ -26,6 +26,7 @@ pub(super) async fn run(queue: Arc<ServedQueue>) -> Infallible {
         created_ms: None,
         tidied_at: Instant::now(),
         scan_cursor: None,
+        is_refused: false,
     };
     let mut ticks = tokio::time::interval(INTERVAL);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -45,12 +46,15 @@ struct Upkeep<'a> {
     created_ms: Option<u64>,
     tidied_at: Instant,
     scan_cursor: Option<String>,
+    is_refused: bool,
 }
 
 impl Upkeep<'_> {
     async fn pass(&mut self) -> Result<(), Error> {
         let queue = self.queue;
-        let survey = queue.store.survey(&queue.process.consumer, queue.process.plan.retention).await?;
+        let survey = queue.store.survey(&queue.process.consumer, queue.process.plan.retention).await;
+        let survey = survey.inspect_err(|error| self.stop_reading_if_refused(error))?;
+        self.is_refused = false;
         queue.suspects_wait.fetch_or(survey.suspects_wait, Relaxed);
         queue.has_priorities.fetch_or(survey.has_priorities, Relaxed);
         self.follow_control(&survey).await?;
@@ -67,6 +71,14 @@ impl Upkeep<'_> {
             self.evict().await?;
         }
         self.tidy().await
+    }
+
+    /// A plain read checks no format, so it would go on taking jobs whose outcomes cannot be recorded.
+    fn stop_reading_if_refused(&mut self, error: &Error) {
+        if error.kind() == ErrorKind::Refused && !std::mem::replace(&mut self.is_refused, true) {
+            tracing::error!(queue = %self.queue.name(), %error, "taking no jobs from the queue while Redis refuses");
+            self.queue.control.send_modify(|control| Arc::make_mut(control).paused = true);
+        }
     }
 
     async fn follow_control(&self, survey: &Survey) -> Result<(), Error> {

@@ -117,14 +117,6 @@ async fn every_transition_keeps_the_lines_of_a_newer_release() {
 }
 
 #[tokio::test]
-async fn a_queue_in_a_newer_format_is_refused() {
-    let fixture = Fixture::new().await;
-    fixture.server.call::<()>(&["HSET", "windlass:{default}:meta", "format", "2"]);
-    let error = fixture.client.enqueue(note("x".into())).await.unwrap_err();
-    assert!(error.kind() == ErrorKind::Refused && error.to_string().contains("newer Windlass"), "{error}");
-}
-
-#[tokio::test]
 async fn a_job_whose_entry_was_deleted_by_hand_is_forgotten() {
     let fixture = Fixture::new().await;
     fixture.client.enqueue_many([note("deleted".into()), note("kept".into()).delay(HOUR)]).await.unwrap();

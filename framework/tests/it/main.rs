@@ -11,6 +11,8 @@ mod fixture;
 mod foreign;
 mod gates;
 mod handlers;
+mod maxmemory;
+mod newer_format;
 mod outages;
 mod overrides;
 mod pausing;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use windlass::{Client, ErrorKind};
+use windlass::Client;
 use windlass_test_support::{Proxy, eventually};
 
-use crate::fixture::{Fixture, HOUR, READY, fail, hold, note, numbered, start};
+use crate::fixture::{Fixture, HOUR, READY, hold, note, start};
 
 #[tokio::test]
 async fn a_worker_that_starts_before_redis_waits_for_it() {
@@ -59,21 +59,4 @@ async fn a_run_goes_on_when_redis_loses_its_job() {
     eventually("heartbeats go by", async || fixture.server.calls("xreadgroup") > reads + 1).await;
     fixture.journal.releases.add_permits(1);
     eventually("the run takes its release", async || fixture.journal.releases.available_permits() == 0).await;
-}
-
-#[tokio::test]
-async fn at_maxmemory_an_enqueue_is_refused_and_a_new_worker_drains() {
-    let fixture = Fixture::new().await;
-    let jobs = numbered(50)
-        .map(note)
-        .chain([fail("x".into()), note("later".into()).delay(Duration::from_millis(5))]);
-    fixture.client.enqueue_many(jobs).await.unwrap();
-    fixture.server.call::<()>(&["XADD", READY, "*", "job", "note", "args", r#"{"label":"raw"}"#]);
-    fixture.server.call::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
-    assert_eq!(fixture.client.enqueue(note("x".into())).await.unwrap_err().kind(), ErrorKind::Refused);
-
-    let worker = start(fixture.worker().queue("default").queue("new"));
-    fixture.stats_when("all have ended", |stats| (stats.totals.done, stats.dead) == (52, 1)).await;
-    worker.stop().await;
-    assert_eq!(fixture.client.admin().queues().await.unwrap(), ["default", "new"]);
 }

@@ -134,10 +134,10 @@ async fn many_schedules_cost_an_idle_worker_nothing_and_tick_in_short_scripts() 
     let is_planned = async || fixture.server.call::<(String, u64)>(&last_planned).1 % 3_600_000 == 0;
     eventually("every first tick is known", is_planned).await;
 
-    let (monitor, looks) = (Monitor::start(&fixture.server), fixture.server.calls("hmget"));
+    let (monitor, reads) = (Monitor::start(&fixture.server), fixture.server.calls("xreadgroup"));
     eventually("the worker has looked many times", async || {
         fixture.server.advance_clock(QUEUE, std::time::Duration::ZERO);
-        fixture.server.calls("hmget") > looks + 20
+        fixture.server.calls("xreadgroup") > reads + 3
     })
     .await;
     let idle = monitor.heaviest_script();

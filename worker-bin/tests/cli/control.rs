@@ -122,3 +122,28 @@ async fn a_bulk_repair_goes_by_state_queue_and_handler() {
     repair("delete --queue one").refused_input("required");
     repair("delete some-id --dry-run").refused_input("cannot be used with");
 }
+
+#[tokio::test]
+async fn every_command_refuses_a_queue_in_a_newer_format() {
+    let (rig, server) = Rig::start().await;
+    let id = rig.enqueue(&[MAIL, ADA]);
+    server.call::<()>(&["HSET", "windlass:{mail}:meta", "format", "2"]);
+    let changes = server.info("rdb_changes_since_last_save");
+    for command in [
+        &["enqueue", MAIL, ADA][..],
+        &["stats"],
+        &["jobs", "show", &id],
+        &["jobs", "delete", &id],
+        &["jobs", "cancel", "--state", "ready"],
+        &["queues", "pause", "mail"],
+        &["queues", "remove", "mail", "--force"],
+        &["limits", "list"],
+        &["cron", "list"],
+    ] {
+        rig.run(command).failed("newer Windlass");
+    }
+    let worker = rig.worker(&["--queue", "mail"]).await;
+    worker.logged("taking no jobs from the queue").await;
+    assert!(worker.log().contains("newer Windlass; upgrade this program"));
+    assert_eq!(server.info("rdb_changes_since_last_save"), changes);
+}

@@ -7,8 +7,7 @@
 local argv, sub, ready = ARGV, string.sub, STREAMS.ready
 local sender, number, limit = argv[1], argv[2], argv[3]
 
-local meta = call('HMGET', META, 'format', 'max_backlog')
-check_format(meta[1])
+require_open()
 local resent = earlier_reply(sender, number)
 if resent then
   write_something_to_wait_for()
@@ -22,7 +21,7 @@ local function backlog()
 end
 
 local room = 0
-if limit == '' then limit, room = meta[2], meta[2] and meta[2] - backlog() or math.huge end
+if limit == '' then limit, room = max_backlog, max_backlog and max_backlog - backlog() or math.huge end
 
 local index, size, duplicates, refusal, place, i = {}, 0, {}, nil, 0, 4
 -- Admitting may begin with a removal.

@@ -3,7 +3,6 @@
 -- Reply: 1 if that was a loss of data, 0 if the queue was removed on purpose.
 local vanished = ARGV[1]
 
-check_format(call('HGET', META, 'format') or FORMAT)
 allow_at_maxmemory()
 for _, lane in ipairs(LANES) do
   -- At 0, so that entries older than the group are delivered too.

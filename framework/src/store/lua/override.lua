@@ -2,7 +2,7 @@
 -- ARGV: sender, `KIND:SCOPE` or `KIND:SCOPE:KEY`, the limit or ''.
 -- Reply: '1' if there was an override before, else '0'.
 local sender, name, limit = unpack(ARGV)
-check_format(call('HGET', META, 'format'))
+require_open()
 local resent = earlier_reply(sender, '1')
 if resent then return resent end
 

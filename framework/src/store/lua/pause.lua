@@ -1,6 +1,6 @@
 -- Pauses or resumes a queue.
 -- ARGV: 'pause' or 'resume'.
-check_format(call('HGET', META, 'format'))
+require_open()
 call('HDEL', META, 'paused')
 if ARGV[1] == 'pause' then call('HSET', META, 'paused', '1') end
 wake('control')

@@ -8,5 +8,5 @@ for _, lane in ipairs(LANES) do
   ready, running = ready + length - held, running + held
 end
 local scheduled, waiting, dead = call('ZCARD', DUE), call('ZCARD', WAITING), call('ZCARD', DEAD)
-local paused, max_backlog = call('HEXISTS', META, 'paused'), call('HGET', META, 'max_backlog')
+local paused = call('HEXISTS', META, 'paused')
 return { ready, running, scheduled, waiting, dead, paused, max_backlog, call('HMGET', META, unpack(ARGV)) }

@@ -4,9 +4,8 @@
 --          { lane, lease } for each lease in use, whether suspects wait, whether dead jobs must go,
 --          whether it is paused, whether it has jobs with a priority, the version of its overrides,
 --          whether running jobs may have starts reserved }.
-local meta = call('HMGET', META, 'format', 'created', 'clock_offset', 'paused', 'overrides_version')
-check_format(meta[1])
-offset = tonumber(meta[3]) or 0
+require_open()
+local meta = call('HMGET', META, 'created', 'paused', 'overrides_version')
 
 local leases, suspects_wait, has_priorities = {}, false, false
 for _, lane in ipairs(LANES) do
@@ -24,6 +23,6 @@ local oldest_dead = earliest(DEAD)
 local must_evict = oldest_dead and (oldest_dead <= now() - ARGV[1] or call('ZCARD', DEAD) > tonumber(ARGV[2]))
 
 return {
-  real_now(), meta[2], micros_until_due(), leases, suspects_wait and 1 or 0, must_evict and 1 or 0,
-  meta[4] and 1 or 0, has_priorities and 1 or 0, meta[5] or '', #leases > 0 and call('EXISTS', RATES) or 0,
+  real_now(), meta[1], micros_until_due(), leases, suspects_wait and 1 or 0, must_evict and 1 or 0,
+  meta[2] and 1 or 0, has_priorities and 1 or 0, meta[3] or '', #leases > 0 and call('EXISTS', RATES) or 0,
 }

@@ -1,5 +1,6 @@
 -- Redis TIME is the only clock. It is read once, so a script happens at one instant.
-local micros, offset
+local micros
+local offset = tonumber(clock_offset) or 0
 
 local function real_micros()
   if not micros then
@@ -16,7 +17,6 @@ end
 
 -- For due times and retention, in milliseconds. Only tests set the offset.
 local function now()
-  offset = offset or tonumber(call('HGET', META, 'clock_offset')) or 0
   return real_now() + offset
 end
 

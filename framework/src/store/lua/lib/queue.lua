@@ -26,9 +26,14 @@ local function wake(reason)
   redis.pcall('PUBLISH', string.sub(META, 1, -#'meta' - 1) .. 'wake', reason)
 end
 
-local function check_format(format)
-  if not format then error('UNOPENED', 0) end
-  if tonumber(format) > FORMAT then error('NEWERFORMAT', 0) end
+local stored_format, clock_offset, max_backlog = unpack(call('HMGET', META, 'format', 'clock_offset', 'max_backlog'))
+-- Here, so that no script can misread or change a queue that a newer release has converted.
+if stored_format and (tonumber(stored_format) or math.huge) > FORMAT then
+  error('NEWERFORMAT ' .. string.match(META, '{.*}'), 0)
+end
+
+local function require_open()
+  if not stored_format then error('UNOPENED', 0) end
 end
 
 -- Stops a loop that moves or returns jobs before large payloads make the script slow.

@@ -5,7 +5,7 @@ local key, stamp = ARGV[1], tonumber(ARGV[4])
 -- A tick that fell due this recently is about to be made, and must not be lost to the change.
 local IMMINENT_MS = 1000
 
-check_format(call('HGET', META, 'format'))
+require_open()
 local stored = read_schedule(call('HGET', SCHEDULES, key))
 if stored and stamp > 0 and stored.stamp >= stamp then return end
 

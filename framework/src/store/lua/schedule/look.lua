@@ -4,9 +4,7 @@
 -- Reply: { now, the next tick of a run-time schedule or nil, { key, record } for some that are due,
 --          { record or nil, whether anyone vouches for it } for each declared one }.
 local BATCH = '100'
-local meta = call('HMGET', META, 'format', 'clock_offset')
-check_format(meta[1])
-offset = tonumber(meta[2]) or 0
+require_open()
 
 local keys, declared, renewals = {}, {}, {}
 for i = 3, #ARGV, 2 do keys[#keys + 1] = ARGV[i] end

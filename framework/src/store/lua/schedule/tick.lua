@@ -32,7 +32,7 @@ local function advance(key, it, skipped, jobs)
   return skipped
 end
 
-check_format(call('HGET', META, 'format'))
+require_open()
 local reply, has_written = {}, false
 for i = 1, #ARGV, 6 do
   local key, text, skipped = ARGV[i], ARGV[i + 1], 0
