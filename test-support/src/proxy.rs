@@ -21,8 +21,11 @@ enum Mode {
     Open,
     Refusing,
     Silent,
+    Stalling,
     LosingReplies,
 }
+
+type Edit = Mutex<Option<Box<dyn Fn(&mut [u8]) + Send>>>;
 
 #[derive(Default)]
 struct Faults {
@@ -30,6 +33,8 @@ struct Faults {
     random_cuts: Mutex<Option<(fastrand::Rng, u32)>>,
     drop_reply_with: Mutex<Option<Vec<u8>>>,
     cuts: AtomicUsize,
+    command_edit: Edit,
+    reply_edit: Edit,
 }
 
 impl Proxy {
@@ -49,6 +54,11 @@ impl Proxy {
         Self { port, faults, listener }
     }
 
+    /// The port that it listens on.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
     /// Its `redis://` URL.
     pub fn url(&self) -> String {
         format!("redis://127.0.0.1:{}", self.port)
@@ -64,6 +74,11 @@ impl Proxy {
         self.faults.mode.send_replace(Mode::Silent);
     }
 
+    /// Holds all bytes back until [`heal`](Self::heal), and then delivers them, even if their sender has left.
+    pub fn stall(&self) {
+        self.faults.mode.send_replace(Mode::Stalling);
+    }
+
     /// Forwards commands and swallows their replies. [`heal`](Self::heal) closes the connections that lost one.
     pub fn lose_replies(&self) {
         self.faults.mode.send_replace(Mode::LosingReplies);
@@ -77,6 +92,16 @@ impl Proxy {
     /// Cuts the connection in place of forwarding the next reply that contains `text`.
     pub fn drop_reply_containing(&self, text: &str) {
         *self.faults.drop_reply_with.lock().unwrap() = Some(text.into());
+    }
+
+    /// Lets `edit` change each chunk of bytes on its way to the server, from now on.
+    pub fn edit_commands(&self, edit: impl Fn(&mut [u8]) + Send + 'static) {
+        *self.faults.command_edit.lock().unwrap() = Some(Box::new(edit));
+    }
+
+    /// Lets `edit` change each chunk of bytes on its way to a client, from now on.
+    pub fn edit_replies(&self, edit: impl Fn(&mut [u8]) + Send + 'static) {
+        *self.faults.reply_edit.lock().unwrap() = Some(Box::new(edit));
     }
 
     /// Ends every fault.
@@ -136,6 +161,13 @@ async fn pump(
         if is_reply && *faults.mode.borrow() == Mode::LosingReplies {
             _ = faults.mode.subscribe().wait_for(|mode| *mode != Mode::LosingReplies).await;
             return Ok(());
+        }
+        if *faults.mode.borrow() == Mode::Stalling {
+            _ = faults.mode.subscribe().wait_for(|mode| *mode != Mode::Stalling).await;
+        }
+        if let Some(edit) = &*if is_reply { &faults.reply_edit } else { &faults.command_edit }.lock().unwrap()
+        {
+            edit(&mut buffer[..length]);
         }
         silent |= *faults.mode.borrow() == Mode::Silent;
         if !silent {
