@@ -1,14 +1,18 @@
 //! Servers, processes and faults for the tests of Windlass.
 
+mod cluster;
 mod monitor;
 mod process;
 mod proxy;
+mod sentinel;
 mod server;
 mod wait;
 
+pub use cluster::{Cluster, SlotMove};
 pub use monitor::{Monitor, ScriptWork};
 pub use process::{Process, Signal};
 pub use proxy::Proxy;
+pub use sentinel::SentinelGroup;
 pub use server::Server;
 pub use wait::{DEADLINE, eventually, eventually_some, in_time};
 

@@ -1,4 +1,5 @@
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use rustix::process::Pid;
 pub use rustix::process::Signal;
@@ -10,6 +11,7 @@ use crate::{eventually, eventually_some};
 pub struct Process {
     child: Child,
     output: NamedTempFile,
+    is_live: AtomicBool,
 }
 
 impl Process {
@@ -21,7 +23,7 @@ impl Process {
         let child = spawned.unwrap_or_else(|error| {
             panic!("cannot start {:?}: {error}; `make test` installs what tests need", command.get_program())
         });
-        Self { child, output }
+        Self { child, output, is_live: true.into() }
     }
 
     /// The process id.
@@ -32,12 +34,21 @@ impl Process {
     /// Sends it a signal.
     pub fn signal(&self, signal: Signal) {
         rustix::process::kill_process(Pid::from_child(&self.child), signal).unwrap();
+        if [Signal::STOP, Signal::CONT, Signal::KILL].contains(&signal) {
+            self.is_live.store(signal == Signal::CONT, SeqCst);
+        }
+    }
+
+    /// Whether it has been neither killed nor left frozen.
+    pub fn is_live(&self) -> bool {
+        self.is_live.load(SeqCst)
     }
 
     /// Ends it with SIGKILL.
     pub fn kill(&mut self) {
         self.child.kill().unwrap();
         self.child.wait().unwrap();
+        self.is_live.store(false, SeqCst);
     }
 
     /// How it ended, if it has.

@@ -1,10 +1,15 @@
 use std::net::TcpListener;
 use std::process::Command;
+use std::time::Duration;
 
-use redis::FromRedisValue;
+use redis::{FromRedisValue, InfoDict, RedisResult};
 use tempfile::TempDir;
 
 use crate::{Process, Signal, eventually_some};
+
+/// A node of a cluster also listens this far above its port.
+const CLUSTER_BUS_OFFSET: u16 = 10_000;
+const CONFIG_FILE: &str = "server.conf";
 
 /// A Redis server of one test's own, on loopback. `TEST_REDIS_SERVER` names another program to run.
 pub struct Server {
@@ -23,11 +28,22 @@ impl Server {
 
     /// Starts a server with more options, such as `["--appendonly", "yes"]`.
     pub async fn with_options(options: &[&str]) -> Self {
+        Self::in_folder(TempDir::new().unwrap(), options).await
+    }
+
+    /// Starts a server from a configuration file, which it may rewrite. `--sentinel` makes it a Sentinel.
+    pub async fn with_config(config: &str, options: &[&str]) -> Self {
+        let dir = TempDir::new().unwrap();
+        std::fs::write(dir.path().join(CONFIG_FILE), config).unwrap();
+        Self::in_folder(dir, options).await
+    }
+
+    async fn in_folder(dir: TempDir, options: &[&str]) -> Self {
         let program = std::env::var("TEST_REDIS_SERVER").unwrap_or_else(|_| "redis-server".into());
         let options: Vec<String> = options.iter().map(|&option| option.into()).collect();
-        let dir = TempDir::new().unwrap();
+        let has_bus = options.iter().any(|option| option == "--cluster-enabled");
         loop {
-            let port = unused_port();
+            let port = unused_port(if has_bus { CLUSTER_BUS_OFFSET } else { 0 });
             if let Some(process) = launch(&program, port, &dir, &options).await {
                 return Self { process, port, program, options, dir };
             }
@@ -67,6 +83,36 @@ impl Server {
         reply.unwrap_or_else(|error| panic!("{words:?}: {error}"))
     }
 
+    /// Like [`call`](Self::call), for a server that may refuse, be gone or stay silent.
+    pub fn try_call<T: FromRedisValue>(&self, words: &[&str]) -> RedisResult<T> {
+        let patience = Duration::from_secs(5);
+        let mut connection = redis::Client::open(self.url())?.get_connection_with_timeout(patience)?;
+        connection.set_read_timeout(Some(patience))?;
+        redis::cmd(words[0]).arg(&words[1..]).query(&mut connection)
+    }
+
+    /// Whether it has been neither killed nor left frozen.
+    pub fn is_live(&self) -> bool {
+        self.process.is_live()
+    }
+
+    /// All that it has printed since it last started.
+    pub fn log(&self) -> String {
+        self.process.log()
+    }
+
+    /// Whether it is a replica of `primary` that has had its first copy and is linked.
+    pub fn replicates(&self, primary: &Self) -> bool {
+        let info = |server: &Self| server.try_call::<InfoDict>(&["INFO", "replication"]).ok();
+        let text = |info: &InfoDict, field| info.get::<String>(field).unwrap_or_default();
+        let is_online = |line: String| line.contains(&format!("port={},state=online", self.port));
+        info(self).zip(info(primary)).is_some_and(|(own, primary)| {
+            let replicas = primary.get("connected_slaves").unwrap_or(0);
+            text(&own, "master_link_status") == "up"
+                && (0..replicas).filter_map(|index| primary.get(&format!("slave{index}"))).any(is_online)
+        })
+    }
+
     /// A new blocking connection.
     pub fn connection(&self) -> redis::Connection {
         redis::Client::open(self.url()).unwrap().get_connection().unwrap()
@@ -74,7 +120,7 @@ impl Server {
 
     /// A number from `INFO`, such as `used_memory`.
     pub fn info(&self, field: &str) -> u64 {
-        self.call::<redis::InfoDict>(&["INFO"]).get(field).unwrap()
+        self.call::<InfoDict>(&["INFO"]).get(field).unwrap()
     }
 
     /// How many times it has run `command`, scripts included.
@@ -86,7 +132,7 @@ impl Server {
     }
 
     /// Moves the clock of a queue in the default namespace forward.
-    pub fn advance_clock(&self, queue: &str, by: std::time::Duration) {
+    pub fn advance_clock(&self, queue: &str, by: Duration) {
         let meta = format!("windlass:{{{queue}}}:meta");
         self.call::<i64>(&["HINCRBY", &meta, "clock_offset", &by.as_millis().to_string()]);
         self.call::<i64>(&["PUBLISH", &format!("windlass:{{{queue}}}:wake"), "due"]);
@@ -94,10 +140,11 @@ impl Server {
 }
 
 /// Below the kernel's own range, so that no outgoing connection takes the port during a restart.
-fn unused_port() -> u16 {
+fn unused_port(bus_offset: u16) -> u16 {
+    let is_free = |port| TcpListener::bind(("127.0.0.1", port)).is_ok();
     loop {
-        let port = fastrand::u16(10_000..32_000);
-        if TcpListener::bind(("127.0.0.1", port)).is_ok() {
+        let port = fastrand::u16(10_000..32_000 - bus_offset);
+        if is_free(port) && is_free(port + bus_offset) {
             return port;
         }
     }
@@ -106,6 +153,7 @@ fn unused_port() -> u16 {
 /// Gives `None` if another process took the port first.
 async fn launch(program: &str, port: u16, dir: &TempDir, options: &[String]) -> Option<Process> {
     let mut command = Command::new(program);
+    command.args(Some(dir.path().join(CONFIG_FILE)).filter(|config| config.exists()));
     command.args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()]).args(options);
     let mut process = Process::spawn(command.current_dir(dir));
     let listening = eventually_some("the server starts", async || {
@@ -115,7 +163,8 @@ async fn launch(program: &str, port: u16, dir: &TempDir, options: &[String]) -> 
             return Some(false);
         }
         assert!(!exited, "{program} did not start");
-        log.contains("Ready to accept connections").then_some(true)
+        // The second is what a Sentinel says.
+        (log.contains("Ready to accept connections") || log.contains("+monitor master")).then_some(true)
     });
     listening.await.then_some(process)
 }
