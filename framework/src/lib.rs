@@ -42,7 +42,7 @@ pub use handler::{Handler, JobContext, JobError, JobResult};
 pub use job::{FailureKind, Job, JobFailure, JobId, JobState, JobType, Priority};
 pub use lock::{Fenced, Lock, LockGuard, LockInfo, LockOwner, LockToken, Redlock, Unfenced};
 pub use schedule::{Missed, Schedule, Tick};
-pub use store::LockMode;
+pub use store::{Durability, LockMode};
 /// ```
 /// use windlass::{JobContext, JobResult, job};
 ///

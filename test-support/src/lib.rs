@@ -6,6 +6,7 @@ mod process;
 mod proxy;
 mod sentinel;
 mod server;
+mod tls;
 mod wait;
 
 pub use cluster::{Cluster, SlotMove};
@@ -14,6 +15,7 @@ pub use process::{Process, Signal};
 pub use proxy::Proxy;
 pub use sentinel::SentinelGroup;
 pub use server::Server;
+pub use tls::{Certificates, TlsServer};
 pub use wait::{DEADLINE, eventually, eventually_some, in_time};
 
 /// Picks the size of a test: `full` under `make test-all`, otherwise `quick`.

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use crate::{Process, Signal, eventually_some};
 
 /// A node of a cluster also listens this far above its port.
-const CLUSTER_BUS_OFFSET: u16 = 10_000;
+pub(crate) const CLUSTER_BUS_OFFSET: u16 = 10_000;
 const CONFIG_FILE: &str = "server.conf";
 
 /// A Redis server of one test's own, on loopback. `TEST_REDIS_SERVER` names another program to run.
@@ -140,7 +140,7 @@ impl Server {
 }
 
 /// Below the kernel's own range, so that no outgoing connection takes the port during a restart.
-fn unused_port(bus_offset: u16) -> u16 {
+pub(crate) fn unused_port(bus_offset: u16) -> u16 {
     let is_free = |port| TcpListener::bind(("127.0.0.1", port)).is_ok();
     loop {
         let port = fastrand::u16(10_000..32_000 - bus_offset);

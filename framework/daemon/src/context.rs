@@ -68,9 +68,13 @@ impl Context {
 
     fn client_builder(&self) -> ClientBuilder {
         let settings = &self.settings;
-        Client::builder(&self.url)
+        let builder = Client::builder(&self.url);
+        // The embedded server has no password and no TLS.
+        let builder = if self.embedded.is_some() { builder } else { settings.access.apply(builder) };
+        builder
             .namespace(&settings.namespace)
             .timeout(settings.redis_timeout)
+            .durability(settings.durability)
             .max_payload(settings.max_payload)
             .lock_mode(settings.lock_mode)
             .lock_ttl(settings.lock_ttl)

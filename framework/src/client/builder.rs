@@ -1,4 +1,5 @@
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -6,7 +7,7 @@ use super::{Client, Shared};
 use crate::Error;
 use crate::job::check_key_part;
 use crate::lock::{Locker, check_ttl};
-use crate::store::{Endpoint, LockMode, LockStore, Store};
+use crate::store::{Access, Durability, Endpoint, LockMode, LockStore, Password, Store};
 
 /// Well inside the ten minutes for which Redis remembers a call, so that a resend is always recognised.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(5 * 60);
@@ -16,8 +17,8 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 pub struct ClientBuilder {
     url: String,
     namespace: String,
-    username: Option<String>,
-    password: Option<String>,
+    access: Access,
+    durability: Durability,
     timeout: Duration,
     max_payload: usize,
     lock_mode: LockMode,
@@ -29,8 +30,8 @@ impl ClientBuilder {
         Self {
             url,
             namespace: Client::DEFAULT_NAMESPACE.into(),
-            username: None,
-            password: None,
+            access: Access::default(),
+            durability: Durability::none(),
             timeout: Client::DEFAULT_TIMEOUT,
             max_payload: Client::DEFAULT_MAX_PAYLOAD,
             lock_mode: LockMode::Auto,
@@ -46,13 +47,61 @@ impl ClientBuilder {
 
     /// The ACL user, in place of one in the URL.
     pub fn username(mut self, username: impl Into<String>) -> Self {
-        self.username = Some(username.into());
+        self.access.redis.username = Some(username.into());
         self
     }
 
     /// The password, in place of one in the URL. It needs no percent-encoding here.
     pub fn password(mut self, password: impl Into<String>) -> Self {
-        self.password = Some(password.into());
+        self.access.redis.password = Some(Password::Text(password.into()));
+        self
+    }
+
+    /// A file that holds the password. It is read for each new connection, so the password can be rotated.
+    pub fn password_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.access.redis.password = Some(Password::File(path.into()));
+        self
+    }
+
+    /// The ACL user for the Sentinels.
+    pub fn sentinel_username(mut self, username: impl Into<String>) -> Self {
+        self.access.sentinel.username = Some(username.into());
+        self
+    }
+
+    /// The password for the Sentinels. Without it, one that asks gets the user and password of Redis.
+    pub fn sentinel_password(mut self, password: impl Into<String>) -> Self {
+        self.access.sentinel.password = Some(Password::Text(password.into()));
+        self
+    }
+
+    /// A PEM file of the certificate authorities to trust, in place of the system's.
+    pub fn tls_ca(mut self, path: impl Into<PathBuf>) -> Self {
+        self.access.tls_ca = Some(path.into());
+        self
+    }
+
+    /// A PEM file of the client's certificate, and of its key unless that is in [`tls_key`](Self::tls_key).
+    pub fn tls_cert(mut self, path: impl Into<PathBuf>) -> Self {
+        self.access.tls_cert = Some(path.into());
+        self
+    }
+
+    /// A PEM file of the client's private key.
+    pub fn tls_key(mut self, path: impl Into<PathBuf>) -> Self {
+        self.access.tls_key = Some(path.into());
+        self
+    }
+
+    /// The name that each server's certificate must have, for servers that are known only by IP address.
+    pub fn tls_server_name(mut self, name: impl Into<String>) -> Self {
+        self.access.tls_server_name = Some(name.into());
+        self
+    }
+
+    /// What Redis must confirm before an enqueue returns `Ok`. A worker on this client confirms its cron ticks.
+    pub fn durability(mut self, durability: Durability) -> Self {
+        self.durability = durability;
         self
     }
 
@@ -98,8 +147,8 @@ impl ClientBuilder {
             )));
         }
         check_ttl(self.lock_ttl)?;
-        let endpoint = Endpoint::new(&self.url, self.username.as_deref(), self.password.as_deref())?;
-        let store = Store::new(endpoint, &self.namespace, self.timeout);
+        let endpoint = Arc::new(Endpoint::new(&self.url, self.access)?);
+        let store = Store::new(endpoint, &self.namespace, self.timeout, self.durability);
         let locker = Locker::on_one(LockStore::new(&store, self.lock_mode), self.lock_ttl);
         let max_payload = self.max_payload;
         Ok(Client(Arc::new(Shared { store, locker, max_payload, batchers: Default::default() })))

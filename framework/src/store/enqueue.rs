@@ -1,7 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::fault::odd_reply;
-use super::link::Effect;
 use super::{QueueStore, scripts};
 use crate::job::{Due, NewJob, Serial};
 use crate::{Error, ErrorKind};
@@ -99,7 +98,7 @@ impl QueueStore {
                 None => call.arg(&job.envelope),
             };
         }
-        let reply: String = self.run_as(Effect::Requested, &call).await?;
+        let reply: String = self.run_durably(&call).await?;
         Receipt::parse(&reply, self.name(), jobs).ok_or_else(odd_reply)
     }
 }

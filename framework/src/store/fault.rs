@@ -2,80 +2,179 @@
 
 use redis::{FromRedisValue, RedisError, ServerError, Value};
 
+use super::endpoint::Node;
 use crate::{Error, ErrorKind};
 
-const OUT_OF_MEMORY: &str = "it is at `maxmemory`; let workers drain the backlog, or give it more memory";
-
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) enum Fault {
     /// The command did not run, and may later.
     Unavailable(String),
     /// The command was sent, and may have run.
     NoReply(String),
+    /// The write ran, and is not as durable as was asked. If `for_good`, it never will be.
+    Unconfirmed {
+        cause: String,
+        for_good: bool,
+    },
+    /// Another node of the cluster has the key.
+    Redirected(Box<Redirection>),
+    /// Some of the keys are on each of two nodes, until their slot has moved.
+    SlotMoving,
     /// The server does not have the script.
     NoScript,
     /// The queue's format mark, streams or groups are missing.
     Unopened,
+    OutOfMemory,
+    /// The server wants other credentials.
+    SignIn(&'static str),
     /// The server said no, and would again.
     Refused(String),
 }
 
+#[derive(Debug, Clone)]
+pub(super) struct Redirection {
+    pub(super) slot: u16,
+    pub(super) host: String,
+    pub(super) port: u16,
+    /// `MOVED`, and not `ASK`.
+    pub(super) for_good: bool,
+}
+
+const TOO_MANY_CLIENTS: &str = "max number of clients";
+
 impl Fault {
     pub(super) fn connecting(error: RedisError) -> Self {
-        if error.kind() == redis::ErrorKind::AuthenticationFailed {
-            Self::Refused("it did not accept the user name and password".into())
-        } else {
-            Self::Unavailable(error.to_string())
+        let text = error.to_string();
+        match error.kind() {
+            _ if text.contains(TOO_MANY_CLIENTS) => Self::Unavailable("it is at `maxclients`".into()),
+            // Its own words could repeat the password.
+            redis::ErrorKind::AuthenticationFailed => {
+                Self::SignIn("it did not accept the user name and password")
+            }
+            redis::ErrorKind::Server(_) if !text.contains("BUSY") => Self::Refused(text),
+            _ => Self::Unavailable(text),
         }
     }
 
     /// Goes by the text, because Redis 6.2 wraps any error of a script in a plain `ERR`.
     pub(super) fn answered(error: &ServerError) -> Self {
+        if let Some(redirection) = Redirection::read(error) {
+            return Self::Redirected(redirection.into());
+        }
         let text = format!("{} {}", error.code(), error.details().unwrap_or_default());
+        // The rest would repeat the command's arguments.
+        let text = text.split(", with args").next().unwrap_or_default();
         let says =
             |codes: &[&str]| text.split([' ', ':']).any(|word| codes.contains(&word.trim_start_matches('-')));
         if says(&["NOSCRIPT"]) {
             Self::NoScript
         } else if says(&["UNOPENED", "NOGROUP"]) {
             Self::Unopened
-        } else if says(&["LOADING", "BUSY", "READONLY", "UNBLOCKED", "TRYAGAIN", "MASTERDOWN", "CLUSTERDOWN"])
+        } else if says(&["TRYAGAIN"]) {
+            Self::SlotMoving
+        } else if says(&[
+            "LOADING",
+            "BUSY",
+            "READONLY",
+            "UNBLOCKED",
+            "MASTERDOWN",
+            "CLUSTERDOWN",
+            "NOREPLICAS",
+        ]) || text.contains(TOO_MANY_CLIENTS)
         {
-            Self::Unavailable(text)
+            Self::Unavailable(text.into())
         } else if says(&["OOM"]) {
-            Self::Refused(OUT_OF_MEMORY.into())
+            Self::OutOfMemory
         } else if says(&["NOAUTH"]) {
-            Self::Refused("it needs a password; give one in the URL".into())
+            Self::SignIn("it needs a password")
+        } else if says(&["NOPERM"]) || text.contains("ACL failure") {
+            Self::Refused(format!("{text}; allow that in the user's ACL"))
         } else if says(&["NEWERFORMAT"]) {
             Self::Refused(
                 "the queue is stored in the format of a newer Windlass; upgrade this program".into(),
             )
+        } else if text.contains("unknown command") && text.contains("EVAL") {
+            Self::Refused(
+                "it runs no scripts; if it is a Sentinel, use redis+sentinel://HOST:PORT/SERVICE".into(),
+            )
         } else {
-            Self::Refused(text)
+            Self::Refused(text.into())
         }
     }
 
-    pub(super) fn is_out_of_memory(&self) -> bool {
-        matches!(self, Self::Refused(cause) if cause == OUT_OF_MEMORY)
+    pub(super) fn is_final(&self) -> bool {
+        matches!(
+            self,
+            Self::Refused(_) | Self::SignIn(_) | Self::OutOfMemory | Self::Unconfirmed { for_good: true, .. }
+        )
     }
 
-    /// `in_doubt` says that some send of a write went unanswered.
+    pub(super) fn may_have_run(&self) -> bool {
+        matches!(self, Self::NoReply(_) | Self::Unconfirmed { .. })
+    }
+
+    /// For a fault in finding the server, when the caller's own command is still unsent.
+    pub(super) fn before_sending(self) -> Self {
+        match self {
+            Self::NoReply(cause) => Self::Unavailable(cause),
+            fault => fault,
+        }
+    }
+
+    /// Says which of several servers it came from.
+    pub(super) fn at(mut self, node: &Node) -> Self {
+        if let Self::Unavailable(cause) | Self::NoReply(cause) | Self::Refused(cause) = &mut self {
+            *cause = format!("{node}: {cause}");
+        }
+        self
+    }
+
+    /// `in_doubt` says that some send of a write may have run.
     pub(super) fn into_error(self, address: &str, in_doubt: bool) -> Error {
+        use ErrorKind::{Full, OutcomeUnknown, Refused, Unreachable};
         let (kind, cause) = match self {
-            Self::Unavailable(cause) | Self::NoReply(cause) => (ErrorKind::Unreachable, cause),
-            Self::NoScript => (ErrorKind::Unreachable, "it keeps forgetting scripts".into()),
-            Self::Unopened => (ErrorKind::Unreachable, "the queue's keys keep vanishing".into()),
-            Self::Refused(cause) => (ErrorKind::Refused, cause),
+            Self::Unconfirmed { cause, .. } => {
+                let message = format_args!("outcome unknown: Redis at {address} took the write, but {cause}");
+                return Error::new(OutcomeUnknown, message);
+            }
+            Self::Redirected(_) | Self::SlotMoving if !in_doubt => {
+                let message =
+                    format_args!("the cluster at {address} is moving these keys; let the resharding end");
+                return Error::new(Unreachable, message);
+            }
+            Self::Redirected(_) | Self::SlotMoving => (Unreachable, "the keys are being moved".into()),
+            Self::Unavailable(cause) | Self::NoReply(cause) => (Unreachable, cause),
+            Self::NoScript => (Unreachable, "it keeps forgetting scripts".into()),
+            Self::Unopened => (Unreachable, "the queue's keys keep vanishing".into()),
+            Self::OutOfMemory => {
+                (Full, "it is at `maxmemory`; let workers drain the backlog, or give it more memory".into())
+            }
+            Self::SignIn(cause) => {
+                (Refused, format!("{cause}; give the right one in the URL or as a setting"))
+            }
+            Self::Refused(cause) => (Refused, cause),
         };
         if in_doubt {
             let message =
                 format_args!("outcome unknown: lost Redis at {address} before it answered ({cause})");
-            Error::new(ErrorKind::OutcomeUnknown, message)
-        } else if kind == ErrorKind::Refused {
-            Error::new(kind, format_args!("Redis at {address} refused: {cause}"))
-        } else {
+            Error::new(OutcomeUnknown, message)
+        } else if kind == Unreachable {
             let remedy = "check that it is running and that the URL is right";
             Error::new(kind, format_args!("cannot reach Redis at {address} ({cause}): {remedy}"))
+        } else {
+            Error::new(kind, format_args!("Redis at {address} refused: {cause}"))
         }
+    }
+}
+
+impl Redirection {
+    fn read(error: &ServerError) -> Option<Self> {
+        let for_good = error.code() == "MOVED";
+        let (slot, address) =
+            error.details().filter(|_| for_good || error.code() == "ASK")?.split_once(' ')?;
+        let (host, port) = address.rsplit_once(':')?;
+        let host = host.trim_matches(['[', ']']).into();
+        Some(Self { slot: slot.parse().ok()?, host, port: port.parse().ok()?, for_good })
     }
 }
 

@@ -1,17 +1,20 @@
+use std::future::pending;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, Cmd, Pipeline, RedisResult, Value};
+use redis::{Cmd, Pipeline, Value};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::Endpoint;
-use super::fault::Fault;
+use super::endpoint::{Lines, Node, Request};
+use super::fault::{Fault, Redirection};
 use crate::Error;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+/// Longer than a blocking read. A call that takes this long may be waiting for a primary that was replaced.
+const SLOW: Duration = Duration::from_millis(800);
+const MOST_REDIRECTIONS: usize = 4;
 
 /// Whether the caller has to be told that an unanswered call may have run.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,27 +25,19 @@ pub(super) enum Effect {
     Requested,
 }
 
-/// One connection, opened when it is needed and dropped at the first doubt.
+/// Brings each request to the primary that has its key, on connections of its own.
 pub(super) struct Link {
-    endpoint: Endpoint,
+    endpoint: Arc<Endpoint>,
     patience: Duration,
-    current: parking_lot::Mutex<Option<Arc<MultiplexedConnection>>>,
-    connecting: tokio::sync::Mutex<()>,
-    drops: AtomicU64,
+    lines: Lines,
 }
 
 impl Link {
-    pub(super) fn new(endpoint: Endpoint, patience: Duration) -> Self {
-        Self {
-            endpoint,
-            patience,
-            current: Default::default(),
-            connecting: Default::default(),
-            drops: 0.into(),
-        }
+    pub(super) fn new(endpoint: Arc<Endpoint>, patience: Duration) -> Self {
+        Self { lines: endpoint.lines(), endpoint, patience }
     }
 
-    pub(super) fn endpoint(&self) -> &Endpoint {
+    pub(super) fn endpoint(&self) -> &Arc<Endpoint> {
         &self.endpoint
     }
 
@@ -51,51 +46,38 @@ impl Link {
     }
 
     pub(super) fn drops(&self) -> u64 {
-        self.drops.load(Relaxed)
+        self.lines.drops()
     }
 
-    /// Sends `command` once. It gets half of the patience, which leaves time to resend on a new connection.
-    pub(super) async fn send(&self, command: &Cmd) -> Result<Value, Fault> {
-        self.exchange(|mut connection| async move { connection.send_packed_command(command).await }).await
-    }
-
-    /// Sends `commands` once, in one round trip, and gives the list of replies. Only the first can fail it.
-    pub(super) async fn send_all(&self, commands: &Pipeline) -> Result<Value, Fault> {
-        self.exchange(|mut connection| async move {
-            let mut replies = connection.send_packed_commands(commands, 0, commands.len()).await?;
-            let failed = matches!(replies.first(), Some(Value::ServerError(_)));
-            Ok(if failed { replies.swap_remove(0) } else { Value::Array(replies) })
-        })
-        .await
-    }
-
-    /// Drops a connection that a caller found silent, unless one was dropped since the caller read `drops`.
+    /// Drops connections that a caller found silent, unless one was dropped since the caller read `drops`.
     pub(super) fn abandon(&self, drops: u64) {
-        if self.drops.compare_exchange(drops, drops + 1, Relaxed, Relaxed).is_ok() {
-            self.current.lock().take();
-        }
+        self.lines.abandon(drops);
+        self.endpoint.doubt();
     }
 
-    async fn exchange<F>(&self, request: impl FnOnce(MultiplexedConnection) -> F) -> Result<Value, Fault>
-    where
-        F: Future<Output = RedisResult<Value>>,
-    {
-        let limit = self.patience / 2;
-        let silence = || format!("no answer in {}", humantime::format_duration(limit));
-        let connection =
-            timeout(limit, self.connection()).await.map_err(|_| Fault::Unavailable(silence()))??;
-        let fault = match timeout(limit, request((*connection).clone())).await {
-            Ok(Ok(Value::ServerError(error))) => Fault::answered(&error),
-            Ok(Ok(reply)) => return Ok(reply),
-            Ok(Err(error)) => Fault::NoReply(error.to_string()),
-            Err(_) => Fault::NoReply(silence()),
-        };
-        // The address may lead to another server by now. Dropping also ends a read that is still blocked.
-        if matches!(fault, Fault::NoReply(_) | Fault::Unavailable(_)) {
-            self.drops.fetch_add(1, Relaxed);
-            self.current.lock().take_if(|current| Arc::ptr_eq(current, &connection));
+    pub(super) async fn send(&self, command: &Cmd) -> Result<Value, Fault> {
+        self.request(Request::One(command)).await
+    }
+
+    /// Sends `commands` in one round trip, and gives the list of replies. Only the first can fail it.
+    pub(super) async fn send_all(&self, commands: &Pipeline) -> Result<Value, Fault> {
+        self.request(Request::All(commands)).await
+    }
+
+    pub(super) async fn send_to(&self, node: &Node, command: &Cmd) -> Result<Value, Fault> {
+        self.lines.exchange(node, Request::One(command), false, self.limit(), pending()).await
+    }
+
+    /// Has `request` run at most once.
+    pub(super) async fn request(&self, request: Request<'_>) -> Result<Value, Fault> {
+        let Some(node) = self.endpoint.only_node() else { return Box::pin(self.route(request)).await };
+        match self.lines.exchange(node, request, false, self.limit(), pending()).await {
+            Err(Fault::Redirected(to)) => {
+                self.endpoint.moved(to.slot, &node.announced(&to.host, to.port));
+                Box::pin(self.route(request)).await
+            }
+            outcome => outcome,
         }
-        Err(fault)
     }
 
     /// Repeats `attempt`, which must be safe to run twice, until it is answered or the patience is spent.
@@ -104,35 +86,70 @@ impl Link {
         F: Future<Output = Result<Value, Fault>>,
     {
         let deadline = Instant::now() + self.patience;
-        let (mut pause, mut unanswered) = (Duration::ZERO, false);
+        let (mut pause, mut may_have_run, mut shortfall) = (Duration::ZERO, false, None);
         loop {
-            let outcome = timeout_at(deadline, attempt()).await;
-            let fault = match outcome.unwrap_or_else(|_| Err(Fault::NoReply("no answer in time".into()))) {
-                Ok(reply) => return Ok(reply),
-                Err(fault) => fault,
+            let fault = match timeout_at(deadline, attempt()).await {
+                Ok(Ok(reply)) => return Ok(reply),
+                Ok(Err(fault)) => fault,
+                Err(_) => shortfall.unwrap_or_else(|| Fault::NoReply("no answer in time".into())),
             };
-            unanswered |= matches!(fault, Fault::NoReply(_));
-            if matches!(fault, Fault::Refused(_)) || Instant::now() + pause + FIRST_PAUSE >= deadline {
+            may_have_run |= fault.may_have_run();
+            if fault.is_final() || Instant::now() + pause + FIRST_PAUSE >= deadline {
                 return Err(
-                    fault.into_error(self.endpoint.address(), unanswered && effect == Effect::Requested)
+                    fault.into_error(self.endpoint.address(), may_have_run && effect == Effect::Requested)
                 );
             }
+            shortfall = matches!(fault, Fault::Unconfirmed { .. }).then_some(fault);
             sleep(pause).await;
             pause = (pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
         }
     }
 
-    async fn connection(&self) -> Result<Arc<MultiplexedConnection>, Fault> {
-        let current = || self.current.lock().clone();
-        if let Some(connection) = current() {
-            return Ok(connection);
+    /// Half of the patience, which leaves time to resend on a new connection.
+    fn limit(&self) -> Duration {
+        self.patience / 2
+    }
+
+    /// Follows redirections. A command that was redirected has not run.
+    async fn route(&self, request: Request<'_>) -> Result<Value, Fault> {
+        let found = timeout(self.limit(), self.endpoint.primary_for(request.key())).await;
+        let mut node =
+            found.map_err(|_| Fault::Unavailable("no server named the primary in time".into()))??;
+        let mut asking = false;
+        for _ in 0..MOST_REDIRECTIONS {
+            match self
+                .lines
+                .exchange(&node, request, asking, self.limit(), self.replaced(&node, asking))
+                .await
+            {
+                Err(Fault::Redirected(to)) => {
+                    let Redirection { slot, host, port, for_good } = *to;
+                    (node, asking) = (node.announced(&host, port), !for_good);
+                    if for_good {
+                        self.endpoint.moved(slot, &node);
+                        self.lines.keep_only(|node| self.endpoint.is_primary(node));
+                    }
+                }
+                Err(fault @ (Fault::NoReply(_) | Fault::Unavailable(_))) => {
+                    self.endpoint.doubt();
+                    return Err(fault.at(&node));
+                }
+                outcome => return outcome,
+            }
         }
-        let _turn = self.connecting.lock().await;
-        if let Some(connection) = current() {
-            return Ok(connection);
+        Err(Fault::SlotMoving)
+    }
+
+    /// Ends once `node` is no longer a primary, so that nothing waits out the silence of a frozen one.
+    async fn replaced(&self, node: &Node, is_importing: bool) {
+        // A node that is getting its first slot is not listed yet.
+        if is_importing {
+            return pending().await;
         }
-        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let opened = self.endpoint.client().get_multiplexed_async_connection_with_config(&config).await;
-        Ok(self.current.lock().insert(Arc::new(opened.map_err(Fault::connecting)?)).clone())
+        let mut wait = SLOW;
+        while timeout(wait, self.endpoint.deposed(node)).await.is_err() {
+            self.endpoint.doubt();
+            wait = LONGEST_PAUSE;
+        }
     }
 }

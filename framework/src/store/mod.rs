@@ -3,10 +3,12 @@
 mod adopt;
 mod control;
 mod delivery;
+mod durability;
 mod endpoint;
 mod enqueue;
 mod fault;
 mod finish;
+mod hazards;
 mod inspect;
 mod keys;
 mod leases;
@@ -17,6 +19,8 @@ mod repair;
 mod schedule_changes;
 mod schedules;
 mod scripts;
+mod spare;
+mod subscriber;
 mod upkeep;
 mod wake;
 
@@ -25,7 +29,8 @@ use std::time::Duration;
 
 pub(crate) use adopt::Replacement;
 pub(crate) use delivery::{Claim, Consumer, Delivery, Ends, Reader};
-pub(crate) use endpoint::Endpoint;
+pub use durability::Durability;
+pub(crate) use endpoint::{Access, Endpoint, Password};
 pub(crate) use enqueue::{Receipt, Sender};
 pub(crate) use finish::Step;
 pub(crate) use inspect::{Position, StoredJob};
@@ -38,25 +43,35 @@ pub(crate) use schedules::{Declaration, Look};
 pub(crate) use upkeep::{Retention, Survey};
 pub(crate) use wake::Wake;
 
+use self::fault::Fault;
 use self::link::{Effect, Link};
+use self::spare::SpareLinks;
 use crate::Error;
 
-/// One namespace on one Redis, reached through one shared connection.
+/// One namespace on one Redis, reached through one shared connection to each primary.
 #[derive(Clone)]
 pub(crate) struct Store {
     link: Arc<Link>,
+    spare_links: Arc<SpareLinks>,
     namespace: Arc<str>,
+    durability: Durability,
 }
 
 impl Store {
     /// Connects on first use. A call keeps trying for `patience`.
-    pub(crate) fn new(endpoint: Endpoint, namespace: &str, patience: Duration) -> Self {
-        Self { link: Arc::new(Link::new(endpoint, patience)), namespace: namespace.into() }
+    pub(crate) fn new(
+        endpoint: Arc<Endpoint>,
+        namespace: &str,
+        patience: Duration,
+        durability: Durability,
+    ) -> Self {
+        let link = Arc::new(Link::new(endpoint, patience));
+        Self { link, spare_links: Arc::default(), namespace: namespace.into(), durability }
     }
 
-    /// The same data through another connection, which will live on the runtime that first uses it.
+    /// The same data through other connections, which will live on the runtime that first uses them.
     pub(crate) fn fork(&self, patience: Duration) -> Self {
-        Self::new(self.link.endpoint().clone(), &self.namespace, patience)
+        Self::new(self.link.endpoint().clone(), &self.namespace, patience, self.durability)
     }
 
     pub(crate) fn address(&self) -> &str {
@@ -77,9 +92,14 @@ impl Store {
 
     /// Tries once, so that a wrong address is reported at once.
     pub(crate) async fn connect(&self) -> Result<(), Error> {
-        let command = redis::cmd("PING");
-        let reply = self.link.send(&command).await;
-        reply.map(drop).map_err(|fault| fault.into_error(self.address(), false))
+        let fault = match self.link.send(&redis::cmd("PING")).await {
+            Ok(_) => return self.check_durability().await,
+            Err(Fault::NoReply(cause)) if !cause.contains("no answer") => {
+                Fault::NoReply(format!("{cause}; it may need rediss:// or a client certificate"))
+            }
+            Err(fault) => fault,
+        };
+        Err(fault.into_error(self.address(), false))
     }
 
     /// Sends a command that is safe to repeat.

@@ -68,7 +68,7 @@ impl QueueStore {
             step.ticks.iter().for_each(|tick| _ = write!(jobs, "{} {tick} ", Serial::next()));
             call.arg(&key.0).arg(&record.text).arg(step.mark).arg(step.next).arg(step.skipped).arg(jobs);
         }
-        self.run(&call).await
+        self.run_durably(&call).await
     }
 
     pub(crate) async fn schedules(&self, cursor: u64) -> Result<StoredSchedules, Error> {

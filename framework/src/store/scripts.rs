@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use redis::{Cmd, Value};
 
+use super::endpoint::Request;
 use super::fault::Fault;
 use super::link::Link;
 
@@ -85,6 +86,26 @@ impl Script {
         command.arg("EVALSHA").arg(digest).arg(keys.len()).arg(keys);
         Call { script: self, command }
     }
+
+    /// Before 7.2, Redis names only the line of a script that an ACL has stopped.
+    fn name_denied_command(&self, fault: Fault) -> Fault {
+        let commands = |text: &str| {
+            let (_, place) = text.rsplit_once("@user_script:")?;
+            let number: usize =
+                place.trim_start().split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?;
+            let calls = self.source.lines().nth(number.checked_sub(1)?)?.split("call('").skip(1);
+            Some(calls.filter_map(|call| call.split('\'').next()).collect::<Vec<_>>().join(" or "))
+        };
+        match &fault {
+            Fault::Refused(text) if text.contains("can't run this command") => match commands(text) {
+                Some(commands) if !commands.is_empty() => {
+                    Fault::Refused(format!("the user may not run {commands}; allow that in the user's ACL"))
+                }
+                _ => fault,
+            },
+            _ => fault,
+        }
+    }
 }
 
 /// A script with its keys and arguments.
@@ -99,12 +120,21 @@ impl Call {
         self
     }
 
-    /// Sends the source too if the server lacks it, as it does after a restart or a failover.
     pub(super) async fn send(&self, link: &Link) -> Result<Value, Fault> {
-        match link.send(&self.command).await {
-            Err(Fault::NoScript) => link.send(&self.with_source()).await,
-            outcome => outcome,
+        self.send_then(link, None).await
+    }
+
+    /// Sends the source too if the server lacks it, as it does after a restart or a failover.
+    /// With a command to follow it on the same connection, it gives both replies.
+    pub(super) async fn send_then(&self, link: &Link, next: Option<&Cmd>) -> Result<Value, Fault> {
+        fn request<'a>(script: &'a Cmd, next: Option<&'a Cmd>) -> Request<'a> {
+            next.map_or(Request::One(script), |next| Request::Then(script, next))
         }
+        let outcome = match link.request(request(&self.command, next)).await {
+            Err(Fault::NoScript) => Box::pin(link.request(request(&self.with_source(), next))).await,
+            outcome => outcome,
+        };
+        outcome.map_err(|fault| self.script.name_denied_command(fault))
     }
 
     /// `EVAL` caches the script as it runs it, needs no right to `SCRIPT LOAD`, and goes where the keys are.

@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::{JoinError, JoinSet};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::control::Control;
 use super::executor::WIND_DOWN;
@@ -94,6 +94,7 @@ impl Supervisor {
             services.spawn(heartbeat::run(queue.clone(), heartbeat_store.queue(queue.name())));
             fetchers.spawn(fetcher::run(queue.clone()));
         }
+        services.spawn(warn_of_hazards(store.clone()));
         services.spawn(scheduler::finish_changes(process.clone(), store.clone()));
         if process.plan.charge.is_some() {
             services.spawn(caretaker::run(process.clone(), store, move |process, queue| {
@@ -159,6 +160,17 @@ async fn grace_is_over(process: &Process) {
     let grace = process.plan.grace;
     tracing::info!(?grace, "worker stopping: running jobs may finish");
     _ = timeout(grace, process.stop.hurried.cancelled()).await;
+}
+
+/// Waits for Redis in silence: the other services say that it is out of reach.
+async fn warn_of_hazards(store: Store) -> Infallible {
+    loop {
+        if let Some(hazards) = store.hazards().await {
+            hazards.iter().for_each(|(redis, hazard)| tracing::warn!(%redis, "{hazard}"));
+            return std::future::pending().await;
+        }
+        sleep(Duration::from_secs(1)).await;
+    }
 }
 
 fn announce(process: &Process, store: &Store) {

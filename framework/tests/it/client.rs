@@ -91,7 +91,7 @@ async fn a_failed_bulk_enqueue_says_which_jobs_went_in() {
     assert!(stored > 0 && results[1..=stored].iter().all(Result::is_ok));
     assert_eq!(fixture.stats().await.ready, 1 + stored as u64);
     let refusal = results[stored + 1].as_ref().unwrap_err();
-    assert!(refusal.kind() == ErrorKind::Refused && refusal.to_string().contains("maxmemory"), "{refusal}");
+    assert!(refusal.kind() == ErrorKind::Full && refusal.to_string().contains("maxmemory"), "{refusal}");
 }
 
 #[tokio::test]

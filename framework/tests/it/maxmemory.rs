@@ -32,7 +32,7 @@ impl Fixture {
 #[track_caller]
 fn assert_no_memory<T: std::fmt::Debug>(outcome: Result<T, windlass::Error>) {
     let error = outcome.unwrap_err();
-    assert!(error.kind() == ErrorKind::Refused && error.to_string().contains("maxmemory"), "{error}");
+    assert!(error.kind() == ErrorKind::Full && error.to_string().contains("maxmemory"), "{error}");
 }
 
 #[tokio::test]

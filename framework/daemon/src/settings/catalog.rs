@@ -1,11 +1,12 @@
 //! Every setting, with its flag, its variable and its key in the file.
 
 use clap::{Arg, ArgAction};
-use windlass::{Client, LockMode, WorkerBuilder};
+use windlass::{Client, Durability, LockMode, WorkerBuilder};
 
 use crate::values::{show_duration, show_size};
 
 pub(crate) const GLOBAL_HEADING: &str = "Global options";
+const ACCESS_HEADING: &str = "Signing in to Redis";
 pub(super) const VARIABLE_PREFIX: &str = "WINDLASS_";
 
 /// Which commands have the setting's flag.
@@ -22,12 +23,14 @@ pub(super) struct Setting {
     /// As a user would write it, so that the help cannot disagree with the behaviour.
     pub(super) default: Option<fn() -> String>,
     scope: Scope,
+    /// Listed apart in the help.
+    is_access: bool,
     value_name: &'static str,
     help: &'static str,
 }
 
 pub(super) const REDIS_URL: Setting = Setting::global("redis_url", "redis-url", "URL")
-    .help("The Redis server, as redis://… or unix:///path; REDIS_URL is read too")
+    .help("The Redis server, as redis://…, rediss://…, redis+sentinel://…, redis+cluster://… or unix://…; REDIS_URL is read too")
     .default(|| "redis://127.0.0.1:6379".into());
 pub(super) const EMBEDDED: Setting = Setting::global("embedded", "embedded", "DIR")
     .help("Start or join a private Redis that keeps its data in DIR");
@@ -39,6 +42,9 @@ pub(super) const CONFIG: Setting =
 pub(super) const REDIS_TIMEOUT: Setting = Setting::global("redis_timeout", "redis-timeout", "DURATION")
     .help("How long a call keeps trying while Redis is out of reach")
     .default(|| show_duration(Client::DEFAULT_TIMEOUT));
+pub(super) const DURABILITY: Setting = Setting::global("durability", "durability", "LEVEL")
+    .help("What Redis must confirm of an enqueue or a cron tick: none, replicas=N, disk or disk,replicas=N")
+    .default(|| Durability::default().to_string());
 pub(super) const MAX_PAYLOAD: Setting = Setting::global("max_payload", "max-payload", "SIZE")
     .help("The largest arguments that a job may be enqueued with")
     .default(|| show_size(Client::DEFAULT_MAX_PAYLOAD));
@@ -52,6 +58,27 @@ pub(super) const LOG: Setting = Setting::global("log", "log", "FILTER")
     .help("What to log, such as debug or warn,my_crate=debug; without it only work and serve log, at info");
 pub(super) const LOG_FORMAT: Setting =
     Setting::global("log_format", "log-format", "FORMAT").help("text or json").default(|| "text".into());
+
+pub(super) const REDIS_USERNAME: Setting = Setting::access("redis_username", "redis-username", "NAME")
+    .help("The ACL user, in place of one in the URL");
+pub(super) const REDIS_PASSWORD: Setting = Setting::access("redis_password", "redis-password", "PASSWORD")
+    .help("The password, in place of one in the URL; other users can see a flag, so prefer the variable");
+pub(super) const REDIS_PASSWORD_FILE: Setting =
+    Setting::access("redis_password_file", "redis-password-file", "FILE")
+        .help("A file that holds the password");
+pub(super) const SENTINEL_USERNAME: Setting =
+    Setting::access("sentinel_username", "sentinel-username", "NAME").help("The ACL user for the Sentinels");
+pub(super) const SENTINEL_PASSWORD: Setting =
+    Setting::access("sentinel_password", "sentinel-password", "PASSWORD")
+        .help("The password for the Sentinels, if it is not that of Redis");
+pub(super) const TLS_CA: Setting = Setting::access("tls_ca", "tls-ca", "FILE")
+    .help("The certificate authorities to trust in place of the system's, as PEM");
+pub(super) const TLS_CERT: Setting =
+    Setting::access("tls_cert", "tls-cert", "FILE").help("The client's certificate, as PEM");
+pub(super) const TLS_KEY: Setting =
+    Setting::access("tls_key", "tls-key", "FILE").help("The client's private key, as PEM");
+pub(super) const TLS_SERVER_NAME: Setting = Setting::access("tls_server_name", "tls-server-name", "NAME")
+    .help("The name that each server's certificate must have, in place of its address");
 
 pub(super) const QUEUES: Setting = Setting::worker("queues", "queue", "NAME[=SLOTS]")
     .help("Serve this queue; repeat it for more. Without it, every queue of the linked handlers")
@@ -81,11 +108,21 @@ pub(super) const ALL: &[Setting] = &[
     NAMESPACE,
     CONFIG,
     REDIS_TIMEOUT,
+    DURABILITY,
     MAX_PAYLOAD,
     LOCK_MODE,
     LOCK_TTL,
     LOG,
     LOG_FORMAT,
+    REDIS_USERNAME,
+    REDIS_PASSWORD,
+    REDIS_PASSWORD_FILE,
+    SENTINEL_USERNAME,
+    SENTINEL_PASSWORD,
+    TLS_CA,
+    TLS_CERT,
+    TLS_KEY,
+    TLS_SERVER_NAME,
     QUEUES,
     CONCURRENCY,
     LEASE,
@@ -101,7 +138,20 @@ pub(crate) fn flags(scope: Scope) -> impl Iterator<Item = Arg> {
 
 impl Setting {
     const fn global(key: &'static str, flag: &'static str, value_name: &'static str) -> Self {
-        Self { key, flag, value_name, scope: Scope::Global, is_list: false, default: None, help: "" }
+        Self {
+            key,
+            flag,
+            value_name,
+            scope: Scope::Global,
+            is_access: false,
+            is_list: false,
+            default: None,
+            help: "",
+        }
+    }
+
+    const fn access(key: &'static str, flag: &'static str, value_name: &'static str) -> Self {
+        Self { is_access: true, ..Self::global(key, flag, value_name) }
     }
 
     const fn worker(key: &'static str, flag: &'static str, value_name: &'static str) -> Self {
@@ -128,13 +178,16 @@ impl Setting {
     /// the variable's value, password and all, in the help.
     fn to_flag(&self) -> Arg {
         let default = self.default.map(|default| format!(" [default: {}]", default())).unwrap_or_default();
+        let heading = if self.is_access { ACCESS_HEADING } else { GLOBAL_HEADING };
         Arg::new(self.key)
             .long(self.flag)
             .value_name(self.value_name)
             .action(if self.is_list { ArgAction::Append } else { ArgAction::Set })
             .allow_negative_numbers(true)
+            // Or the error would quote a password that begins with a hyphen.
+            .allow_hyphen_values(self.value_name == "PASSWORD")
             .global(self.scope == Scope::Global)
-            .help_heading((self.scope == Scope::Global).then_some(GLOBAL_HEADING))
+            .help_heading((self.scope == Scope::Global).then_some(heading))
             .help(format!("{}{default} [env: {}]", self.help, self.variable()))
     }
 }

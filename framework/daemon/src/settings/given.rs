@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use clap::ArgMatches;
 
@@ -97,6 +98,13 @@ impl Given {
 
     pub(super) fn optional<T>(&self, setting: &Setting, parse: Parser<T>) -> Result<Option<T>, Failure> {
         Ok(self.list(setting, parse)?.pop())
+    }
+
+    /// A path in the file is relative to that, so that it means the same from any folder.
+    pub(super) fn path(&self, setting: &Setting, config: Option<&Path>) -> Result<Option<PathBuf>, Failure> {
+        let is_in_file = self.entry(setting).is_some_and(|entry| entry.source == Source::File);
+        let base = config.and_then(Path::parent).filter(|_| is_in_file).unwrap_or(Path::new(""));
+        Ok(self.optional(setting, |text| Ok(PathBuf::from(text)))?.map(|path| base.join(path)))
     }
 
     pub(super) fn value<T>(&self, setting: &Setting, parse: Parser<T>) -> Result<T, Failure> {

@@ -2,6 +2,7 @@
 //!
 //! A new one is a row in `catalog` and a field here.
 
+mod access;
 mod catalog;
 mod file;
 mod given;
@@ -11,18 +12,21 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::ArgMatches;
-use windlass::LockMode;
+use windlass::{Durability, LockMode};
 
+use self::access::Access;
 pub(crate) use self::catalog::{GLOBAL_HEADING, Scope, flags};
-use self::given::{Given, Source};
+use self::given::Given;
 use crate::failure::Failure;
 use crate::logging::{self, LogFormat};
 use crate::values::{count, duration, size};
 
 pub(crate) struct Settings {
     pub(crate) redis: Redis,
+    pub(crate) access: Access,
     pub(crate) namespace: String,
     pub(crate) redis_timeout: Duration,
+    pub(crate) durability: Durability,
     pub(crate) max_payload: usize,
     pub(crate) lock_mode: LockMode,
     pub(crate) lock_ttl: Duration,
@@ -62,14 +66,16 @@ impl Settings {
         given.add_defaults();
         given.add_variables(variables)?;
         given.add_flags(flags);
-        let config = given.optional(&catalog::CONFIG, path)?;
+        let config = given.path(&catalog::CONFIG, None)?;
         if let Some(config) = &config {
             file::add_file(&mut given, config)?;
         }
         Ok(Self {
             redis: redis(&given, config.as_deref())?,
+            access: Access::read(&given, config.as_deref())?,
             namespace: given.value(&catalog::NAMESPACE, string)?,
             redis_timeout: given.value(&catalog::REDIS_TIMEOUT, duration)?,
+            durability: given.value(&catalog::DURABILITY, durability)?,
             max_payload: given.value(&catalog::MAX_PAYLOAD, size)?,
             lock_mode: given.value(&catalog::LOCK_MODE, lock_mode)?,
             lock_ttl: given.value(&catalog::LOCK_TTL, duration)?,
@@ -94,9 +100,7 @@ fn redis(given: &Given, config: Option<&Path>) -> Result<Redis, Failure> {
             url.label, dir.label
         ))),
         (url, Some(dir)) if url.is_none_or(|url| url.source < dir.source) => {
-            // One file must mean one server, whatever folder each command is run from.
-            let base = config.and_then(Path::parent).filter(|_| dir.source == Source::File);
-            Ok(Redis::Embedded(base.unwrap_or(Path::new("")).join(given.value(&catalog::EMBEDDED, path)?)))
+            Ok(Redis::Embedded(given.path(&catalog::EMBEDDED, config)?.unwrap_or_default()))
         }
         _ => given.value(&catalog::REDIS_URL, string).map(Redis::Url),
     }
@@ -106,8 +110,8 @@ fn string(text: &str) -> Result<String, String> {
     Ok(text.into())
 }
 
-fn path(text: &str) -> Result<PathBuf, String> {
-    Ok(text.into())
+fn durability(text: &str) -> Result<Durability, String> {
+    text.parse().map_err(|_| "write none, replicas=N, disk or disk,replicas=N".into())
 }
 
 fn lock_mode(text: &str) -> Result<LockMode, String> {

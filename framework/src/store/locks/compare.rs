@@ -50,7 +50,7 @@ impl LockStore {
         let link = &self.store.link;
         if let Some(commands) = change.native(self.mode(keys).await?, keys, token) {
             match link.send_all(&commands).await {
-                Err(fault) if fault.is_out_of_memory() => {}
+                Err(Fault::OutOfMemory) => {}
                 // The ACL has changed, or a failover led to another kind of server.
                 Err(Fault::Refused(_)) => *self.detection.found.lock() = None,
                 outcome => return outcome,
@@ -86,8 +86,7 @@ impl LockStore {
             }
         }
         if !matches!(wanted, LockMode::Auto | LockMode::Lua) {
-            let cause = refusal.split(", with args").next().unwrap_or_default();
-            refusal = format!("the lock mode `{wanted}` does not work there ({cause}); use `auto`");
+            refusal = format!("the lock mode `{wanted}` does not work there ({refusal}); use `auto`");
         }
         Err(Fault::Refused(refusal))
     }
@@ -103,7 +102,7 @@ impl LockStore {
             };
             // Only a command that exists is refused for memory.
             if let Err(fault) = outcome
-                && !fault.is_out_of_memory()
+                && !matches!(fault, Fault::OutOfMemory)
             {
                 return Err(fault);
             }

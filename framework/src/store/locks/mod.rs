@@ -16,7 +16,6 @@ use redis::Value;
 use tokio::time::{Instant, timeout};
 
 use self::compare::{Change, Detection};
-use self::replicas::SpareLinks;
 use super::fault::{Fault, decode, odd_reply};
 use super::keys::LockKeys;
 use super::link::Effect;
@@ -50,7 +49,6 @@ pub(crate) enum Release {
 pub(crate) struct LockStore {
     store: Store,
     detection: Arc<Detection>,
-    spare_links: Arc<SpareLinks>,
     /// One of several servers. It gives no fence, and it gives up early because the others may do.
     is_voter: bool,
 }
@@ -60,7 +58,6 @@ impl LockStore {
         Self {
             store: store.fork(store.patience()),
             detection: Arc::new(Detection::new(mode)),
-            spare_links: Arc::default(),
             is_voter: false,
         }
     }

@@ -2,29 +2,15 @@
 
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use redis::Value;
-use tokio::sync::Semaphore;
 
 use super::compare::Change;
 use super::{Holder, LockStore};
 use crate::Error;
 use crate::job::time::ceil_ms;
+use crate::store::endpoint::Request;
 use crate::store::fault::{Fault, odd_reply};
-use crate::store::link::{Effect, Link};
-
-const MOST_LINKS: usize = 16;
-
-pub(super) struct SpareLinks {
-    idle: Mutex<Vec<Link>>,
-    room: Semaphore,
-}
-
-impl Default for SpareLinks {
-    fn default() -> Self {
-        Self { idle: Mutex::default(), room: Semaphore::new(MOST_LINKS) }
-    }
-}
+use crate::store::link::Effect;
 
 impl LockStore {
     /// Gives how many replicas have the lock, or `None` if the token no longer holds it.
@@ -37,24 +23,19 @@ impl LockStore {
         ttl: Duration,
         replicas: u32,
     ) -> Result<Option<u64>, Error> {
-        let (spare, patience) = (&self.spare_links, self.store.patience());
         let renewal = Change::Renew { ttl, fence: None }.script(&self.keys(holder.name), holder.token);
-        let mut commands = redis::pipe();
-        commands.add_command(renewal.with_source()).cmd("WAIT").arg(replicas).arg(ceil_ms(patience / 4));
-
-        let _room = spare.room.acquire().await;
-        let idle = spare.idle.lock().pop();
-        let link = idle.unwrap_or_else(|| Link::new(self.store.link.endpoint().clone(), patience));
+        let renewal = renewal.with_source();
+        let wait = redis::cmd("WAIT").arg(replicas).arg(ceil_ms(self.store.patience() / 4)).take();
+        let spare = self.store.spare_link().await;
         let attempt = || async {
-            let replies = link.send_all(&commands).await?;
+            let replies = spare.link.request(Request::Then(&renewal, &wait)).await?;
             match replies.as_sequence() {
                 Some([_, Value::ServerError(error)]) => Err(Fault::answered(error)),
                 _ => Ok(replies),
             }
         };
-        let replies = link.persist(Effect::Repeatable, attempt).await?;
-        // Not after an error, when it may still be blocked.
-        spare.idle.lock().push(link);
+        let replies = spare.link.persist(Effect::Repeatable, attempt).await?;
+        spare.give_back();
         match replies.as_sequence() {
             Some(&[Value::Int(held), Value::Int(count)]) => Ok((held == 1).then_some(count.unsigned_abs())),
             _ => Err(odd_reply()),

@@ -2,13 +2,11 @@ use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use futures_util::StreamExt;
 use tokio::sync::watch;
-use tokio::time::timeout;
 
 use super::LockStore;
 use crate::Error;
-use crate::store::wake::PING_AFTER;
+use crate::store::subscriber::Subscriber;
 
 impl LockStore {
     /// Calls `wake` with the name of a lock in `wanted` whenever it is released, until the connection fails.
@@ -18,9 +16,7 @@ impl LockStore {
         mut wanted: watch::Receiver<HashMap<Arc<str>, T>>,
         wake: impl Fn(&str),
     ) -> Result<Infallible, Error> {
-        let store = &self.store;
-        let subscriber = store.in_time(store.link.endpoint().client().get_async_pubsub()).await?;
-        let (mut commands, mut messages) = subscriber.split();
+        let mut subscriber = Subscriber::open(&self.store, None).await?;
         let mut names_by_channel = HashMap::<String, Arc<str>>::new();
         wanted.mark_changed();
         loop {
@@ -30,19 +26,17 @@ impl LockStore {
                     let old = names_by_channel.extract_if(|_, name| !new.remove(name));
                     let old: Vec<_> = old.map(|(channel, _)| channel).collect();
                     if !old.is_empty() {
-                        store.in_time(commands.unsubscribe(old)).await?;
+                        subscriber.unsubscribe(&old).await?;
                     }
                     if !new.is_empty() {
                         let channels: Vec<String> = new.iter().map(|name| self.keys(name).channel().into()).collect();
-                        store.in_time(commands.subscribe(&channels)).await?;
+                        subscriber.subscribe(&channels).await?;
                         new.iter().for_each(|name| wake(name));
                         names_by_channel.extend(channels.into_iter().zip(new));
                     }
                 }
-                message = timeout(PING_AFTER, messages.next()) => match message {
-                    Ok(Some(message)) => _ = names_by_channel.get(message.get_channel_name()).map(|name| wake(name)),
-                    // If the stream has ended, the ping fails with the reason.
-                    Ok(None) | Err(_) => store.in_time(commands.ping::<()>()).await?,
+                message = subscriber.next() => if let Some(name) = names_by_channel.get(message?.get_channel_name()) {
+                    wake(name);
                 },
             }
         }

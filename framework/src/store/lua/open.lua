@@ -7,7 +7,10 @@ allow_at_maxmemory()
 for _, lane in ipairs(LANES) do
   -- At 0, so that entries older than the group are delivered too.
   local reply = redis.pcall('XGROUP', 'CREATE', STREAMS[lane], GROUP, '0', 'MKSTREAM')
-  if reply.err and not string.find(reply.err, 'BUSYGROUP') then return reply end
+  if reply.err and not string.find(reply.err, 'BUSYGROUP') then
+    -- Raised, not returned: only then does the error say which command failed.
+    call('XGROUP', 'CREATE', STREAMS[lane], GROUP, '0', 'MKSTREAM')
+  end
 end
 call('PERSIST', META)
 call('HSETNX', META, 'format', digits(FORMAT))

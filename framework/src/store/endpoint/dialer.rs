@@ -1,0 +1,97 @@
+//! Opens a connection to one server, and signs in.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use redis::aio::{MultiplexedConnection, PubSub};
+use redis::{AsyncConnectionConfig, ProtocolVersion, RedisConnectionInfo};
+use socket2::{SockRef, TcpKeepalive};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use super::access::Credentials;
+use super::node::Node;
+use super::tls::Tls;
+use crate::store::fault::Fault;
+
+/// Sooner than load balancers and NAT forget an idle connection.
+const KEEPALIVE: Duration = Duration::from_secs(30);
+
+trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
+
+pub(super) struct Connection {
+    pub(super) commands: MultiplexedConnection,
+    /// Dropping this closes the socket, which is the only way to end a read that is blocked.
+    _driver: JoinSet<()>,
+}
+
+pub(super) struct Dialer {
+    credentials: Credentials,
+    db: u32,
+    tls: Option<Arc<Tls>>,
+    /// Rises when a server turns out to be a replica. Connections that only read or listen would not notice.
+    pub(super) demotions: watch::Sender<u64>,
+}
+
+impl Dialer {
+    pub(super) fn new(credentials: Credentials, db: u32, tls: Option<Arc<Tls>>) -> Self {
+        Self { credentials, db, tls, demotions: Default::default() }
+    }
+
+    pub(super) async fn connect(&self, node: &Node) -> Result<Connection, Fault> {
+        let (greeting, config) = (self.greeting()?, AsyncConnectionConfig::new().set_response_timeout(None));
+        let opened =
+            MultiplexedConnection::new_with_config(&greeting, self.socket(node).await?, config).await;
+        let (commands, driver) = opened.map_err(Fault::connecting)?;
+        Ok(Connection { commands, _driver: JoinSet::from_iter([driver]) })
+    }
+
+    pub(super) async fn subscriber(&self, node: &Node) -> Result<PubSub, Fault> {
+        PubSub::new(&self.greeting()?, self.socket(node).await?).await.map_err(Fault::connecting)
+    }
+
+    fn greeting(&self) -> Result<RedisConnectionInfo, Fault> {
+        let mut greeting = RedisConnectionInfo::default()
+            .set_protocol(ProtocolVersion::RESP2)
+            .set_skip_set_lib_name()
+            .set_db(self.db.into());
+        if let Some(username) = &self.credentials.username {
+            greeting = greeting.set_username(username);
+        }
+        if let Some(password) = self.credentials.password().map_err(Fault::Unavailable)? {
+            greeting = greeting.set_password(password);
+        }
+        Ok(greeting)
+    }
+
+    async fn socket(&self, node: &Node) -> Result<Box<dyn Socket>, Fault> {
+        let unavailable = |error: io::Error| Fault::Unavailable(error.to_string());
+        match node {
+            Node::Tcp(host, port) => {
+                let socket = tcp(host, *port).await.map_err(unavailable)?;
+                match &self.tls {
+                    Some(tls) => Ok(Box::new(tls.secure(socket, host).await?)),
+                    None => Ok(Box::new(socket)),
+                }
+            }
+            #[cfg(unix)]
+            Node::Unix(path) => {
+                Ok(Box::new(tokio::net::UnixStream::connect(path).await.map_err(unavailable)?))
+            }
+            #[cfg(not(unix))]
+            Node::Unix(_) => Err(unavailable(io::ErrorKind::Unsupported.into())),
+        }
+    }
+}
+
+async fn tcp(host: &str, port: u16) -> io::Result<TcpStream> {
+    let socket = TcpStream::connect((host, port)).await?;
+    socket.set_nodelay(true)?;
+    SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
+    Ok(socket)
+}

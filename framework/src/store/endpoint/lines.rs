@@ -1,0 +1,112 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use redis::Value;
+use tokio::time::timeout;
+
+use super::dialer::{Connection, Dialer};
+use super::node::Node;
+use super::request::Request;
+use crate::store::fault::Fault;
+
+/// One connection to each server, opened when it is needed and dropped at the first doubt.
+pub(in crate::store) struct Lines {
+    dialer: Arc<Dialer>,
+    lines: Mutex<Vec<Arc<Line>>>,
+    drops: AtomicU64,
+}
+
+/// Each has its own turn to connect, so that a silent server holds up no other.
+struct Line {
+    node: Node,
+    demotions_before: u64,
+    connection: tokio::sync::OnceCell<Connection>,
+}
+
+impl Lines {
+    pub(super) fn new(dialer: Arc<Dialer>) -> Self {
+        Self { dialer, lines: Mutex::default(), drops: 0.into() }
+    }
+
+    pub(in crate::store) fn drops(&self) -> u64 {
+        self.drops.load(Relaxed)
+    }
+
+    /// Drops the connections, unless one was dropped since the caller read `drops`.
+    pub(in crate::store) fn abandon(&self, drops: u64) {
+        if self.drops.compare_exchange(drops, drops + 1, Relaxed, Relaxed).is_ok() {
+            self.lines.lock().clear();
+        }
+    }
+
+    /// Sends `request` once. Connecting and the reply may each take `limit`, and end when `deposed` does.
+    pub(in crate::store) async fn exchange(
+        &self,
+        node: &Node,
+        request: Request<'_>,
+        asking: bool,
+        limit: Duration,
+        deposed: impl Future<Output = ()>,
+    ) -> Result<Value, Fault> {
+        let line = self.line(node);
+        let outcome = tokio::select! {
+            biased;
+            () = deposed => {
+                let cause = "it is no longer a primary".into();
+                Err(if line.connection.initialized() { Fault::NoReply(cause) } else { Fault::Unavailable(cause) })
+            }
+            outcome = self.exchange_on(&line, request, asking, limit) => outcome,
+        };
+        // The address may lead to another server by now. Dropping also ends a read that is still blocked.
+        if matches!(outcome, Err(Fault::NoReply(_) | Fault::Unavailable(_))) {
+            self.drops.fetch_add(1, Relaxed);
+            self.lines.lock().retain(|other| !Arc::ptr_eq(other, &line));
+        }
+        if matches!(&outcome, Err(Fault::Unavailable(cause)) if cause.contains("READONLY")) {
+            self.dialer.demotions.send_modify(|count| *count = (*count).max(line.demotions_before + 1));
+        }
+        outcome
+    }
+
+    /// Closes the connections to servers that are no longer wanted.
+    pub(in crate::store) fn keep_only(&self, is_wanted: impl Fn(&Node) -> bool) {
+        self.lines.lock().retain(|line| is_wanted(&line.node));
+    }
+
+    async fn exchange_on(
+        &self,
+        line: &Line,
+        request: Request<'_>,
+        asking: bool,
+        limit: Duration,
+    ) -> Result<Value, Fault> {
+        let silence = || format!("no answer in {}", humantime::format_duration(limit));
+        let connection = match line.connection.get() {
+            Some(connection) => connection,
+            None => {
+                let opening = Box::pin(line.connection.get_or_try_init(|| self.dialer.connect(&line.node)));
+                timeout(limit, opening).await.map_err(|_| Fault::Unavailable(silence()))??
+            }
+        };
+        match timeout(limit, request.send(connection.commands.clone(), asking)).await {
+            Ok(Ok(Value::ServerError(error))) => Err(Fault::answered(&error)),
+            Ok(Ok(reply)) => Ok(reply),
+            Ok(Err(error)) => Err(Fault::NoReply(error.to_string())),
+            Err(_) => Err(Fault::NoReply(silence())),
+        }
+    }
+
+    fn line(&self, node: &Node) -> Arc<Line> {
+        let demotions_before = *self.dialer.demotions.borrow();
+        let mut lines = self.lines.lock();
+        lines.retain(|line| line.demotions_before >= demotions_before);
+        if let Some(line) = lines.iter().find(|line| line.node == *node) {
+            return line.clone();
+        }
+        let line = Arc::new(Line { node: node.clone(), demotions_before, connection: Default::default() });
+        lines.push(line.clone());
+        line
+    }
+}

@@ -1,0 +1,149 @@
+//! Where Redis is: one server, the primary that Sentinel names, or the primaries of a cluster.
+//!
+//! The clients of the `redis` crate for the last two are not used. One finds an address only once, and the
+//! other resends commands by itself, which a read must never be.
+
+mod access;
+mod cluster;
+mod dialer;
+mod lines;
+mod node;
+mod request;
+mod router;
+mod routes;
+mod sentinel;
+mod tls;
+mod url;
+
+use std::future::pending;
+use std::sync::{Arc, OnceLock};
+
+use redis::aio::PubSub;
+use tokio::sync::watch;
+
+use self::access::Credentials;
+pub(crate) use self::access::{Access, Password};
+use self::dialer::Dialer;
+pub(super) use self::lines::Lines;
+pub(super) use self::node::Node;
+pub(super) use self::request::Request;
+use self::router::{Board, Router};
+use self::sentinel::Sentinels;
+use self::tls::Tls;
+use self::url::{Topology, Url};
+use super::fault::Fault;
+use crate::Error;
+
+pub(crate) struct Endpoint {
+    address: String,
+    dialer: Arc<Dialer>,
+    /// The URL's first server.
+    first: Node,
+    /// Absent for one server, until that turns out to be in a cluster.
+    router: OnceLock<Router>,
+}
+
+impl Endpoint {
+    /// What `access` sets beats the URL.
+    pub(crate) fn new(url: &str, access: Access) -> Result<Self, Error> {
+        let url = Url::parse(url).map_err(|cause| Error::invalid(format_args!("bad Redis URL: {cause}")))?;
+        let access = access.or(url.access);
+        if access.mentions_tls() && !url.tls {
+            return Err(Error::invalid(
+                "a TLS setting is given, but the URL has no TLS: begin it with rediss",
+            ));
+        }
+        access.redis.password().map_err(Error::invalid)?;
+        let tls = url.tls.then(|| Tls::new(&access)).transpose().map_err(Error::invalid)?.map(Arc::new);
+        let dial =
+            |credentials: &Credentials, db| Arc::new(Dialer::new(credentials.clone(), db, tls.clone()));
+        let dialer = dial(&access.redis, url.db);
+
+        let listed = |nodes: &[Node]| nodes.iter().map(Node::to_string).collect::<Vec<_>>().join(",");
+        let (address, first, router) = match url.topology {
+            Topology::Single(node) => (node.to_string(), node, OnceLock::new()),
+            Topology::Cluster { seeds } => {
+                (listed(&seeds), seeds[0].clone(), cluster_router(&dialer, seeds).into())
+            }
+            Topology::Sentinel { sentinels: nodes, service } => {
+                let (address, first) =
+                    (format!("{}/{}", listed(&nodes), service.escape_debug()), nodes[0].clone());
+                let with_password_of_redis = access.sentinel.is_empty().then(|| dial(&access.redis, 0));
+                let sentinels =
+                    Sentinels { nodes, service, dialer: dial(&access.sentinel, 0), with_password_of_redis };
+                (address, first, Router::start(async move |board| sentinels.watch(board).await).into())
+            }
+        };
+        Ok(Self { address, dialer, first, router })
+    }
+
+    pub(super) fn address(&self) -> &str {
+        &self.address
+    }
+
+    pub(super) fn lines(&self) -> Lines {
+        Lines::new(self.dialer.clone())
+    }
+
+    pub(super) async fn subscriber(&self, node: &Node) -> Result<PubSub, Fault> {
+        self.dialer.subscriber(node).await
+    }
+
+    /// The server, if there is just one and it never changes.
+    pub(super) fn only_node(&self) -> Option<&Node> {
+        self.board().is_none().then_some(&self.first)
+    }
+
+    pub(super) async fn primary_for(&self, key: Option<&[u8]>) -> Result<Node, Fault> {
+        match self.board() {
+            Some(board) => board.read(|routes| routes.primary_for(key).clone()).await,
+            None => Ok(self.first.clone()),
+        }
+    }
+
+    pub(super) async fn primaries(&self) -> Result<Vec<Node>, Fault> {
+        match self.board() {
+            Some(board) => board.read(|routes| routes.primaries().to_vec()).await,
+            None => Ok(vec![self.first.clone()]),
+        }
+    }
+
+    pub(super) fn is_primary(&self, node: &Node) -> bool {
+        self.board().is_none_or(|board| board.is_primary(node))
+    }
+
+    /// Ends when `node` is known to be no primary.
+    pub(super) async fn deposed(&self, node: &Node) {
+        match self.board() {
+            Some(board) => board.deposed(node).await,
+            None => pending().await,
+        }
+    }
+
+    /// Changes whenever a server has turned out to be a replica.
+    pub(super) fn demotions(&self) -> watch::Receiver<u64> {
+        self.dialer.demotions.subscribe()
+    }
+
+    /// Has a cluster's slots read again soon.
+    pub(super) fn doubt(&self) {
+        if let Some(board) = self.board() {
+            board.doubt.notify_one();
+        }
+    }
+
+    /// Notes a cluster's redirection.
+    pub(super) fn moved(&self, slot: u16, to: &Node) {
+        let seeds = || vec![self.first.clone(), to.clone()];
+        self.router.get_or_init(|| cluster_router(&self.dialer, seeds())).board.moved(slot, to);
+    }
+
+    fn board(&self) -> Option<&Board> {
+        self.router.get().map(|router| &*router.board)
+    }
+}
+
+fn cluster_router(dialer: &Arc<Dialer>, seeds: Vec<Node>) -> Router {
+    let dialer = dialer.clone();
+    Router::start(async move |board| cluster::watch(dialer, seeds, board).await)
+}

@@ -1,0 +1,73 @@
+use redis::aio::MultiplexedConnection;
+use redis::{Arg, Cmd, Pipeline, RedisResult, Value};
+
+/// What is sent in one turn on one connection.
+#[derive(Clone, Copy)]
+pub(in crate::store) enum Request<'a> {
+    One(&'a Cmd),
+    /// Gives the list of replies. Only the first command can fail it.
+    All(&'a Pipeline),
+    /// Sends the second only if the first succeeds, and then gives both replies.
+    Then(&'a Cmd, &'a Cmd),
+}
+
+impl<'a> Request<'a> {
+    /// The key that decides which node of a cluster gets it.
+    pub(in crate::store) fn key(self) -> Option<&'a [u8]> {
+        let command = match self {
+            Self::One(command) | Self::Then(command, _) => command,
+            Self::All(commands) => commands.cmd_iter().next()?,
+        };
+        let mut words = command.args_iter().filter_map(|word| match word {
+            Arg::Simple(bytes) => Some(bytes),
+            _ => None,
+        });
+        match words.next()? {
+            b"EVAL" | b"EVALSHA" => words.nth(2),
+            b"XREAD" | b"XREADGROUP" => words.skip_while(|&word| word != b"STREAMS").nth(1),
+            _ => words.next(),
+        }
+    }
+
+    /// `asking` is for the node that a slot is moving to.
+    pub(super) async fn send(
+        self,
+        mut connection: MultiplexedConnection,
+        asking: bool,
+    ) -> RedisResult<Value> {
+        let replies = match self {
+            Self::One(command) => return send_one(&mut connection, command, asking).await,
+            Self::All(commands) if asking => {
+                Box::pin(ask(&mut connection, commands.cmd_iter().collect())).await?
+            }
+            Self::All(commands) => connection.send_packed_commands(commands, 0, commands.len()).await?,
+            Self::Then(first, second) => match send_one(&mut connection, first, asking).await? {
+                failed @ Value::ServerError(_) => vec![failed],
+                reply => vec![reply, connection.send_packed_command(second).await?],
+            },
+        };
+        Ok(match replies.first() {
+            Some(failed @ Value::ServerError(_)) => failed.clone(),
+            _ => Value::Array(replies),
+        })
+    }
+}
+
+async fn send_one(connection: &mut MultiplexedConnection, command: &Cmd, asking: bool) -> RedisResult<Value> {
+    if asking {
+        return Ok(Box::pin(ask(connection, vec![command])).await?.pop().unwrap_or(Value::Nil));
+    }
+    connection.send_packed_command(command).await
+}
+
+/// `ASKING` holds for one command. A pipeline keeps other callers from coming between the two.
+async fn ask(connection: &mut MultiplexedConnection, commands: Vec<&Cmd>) -> RedisResult<Vec<Value>> {
+    let mut pairs = redis::pipe();
+    for command in commands {
+        pairs.cmd("ASKING").add_command(command.clone());
+    }
+    let replies = connection.send_packed_commands(&pairs, 0, pairs.len()).await?;
+    // Without the right to ASKING, the command would only be redirected back.
+    let is_denied = matches!(replies.first(), Some(Value::ServerError(_)));
+    Ok(if is_denied { replies[..1].to_vec() } else { replies.into_iter().skip(1).step_by(2).collect() })
+}

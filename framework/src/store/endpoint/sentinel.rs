@@ -1,0 +1,165 @@
+//! Asks every Sentinel for the primary, each second and whenever it announces a failover.
+//!
+//! Waiting for an error would not do: a replaced primary goes on taking writes, and then drops them.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::future::select_all;
+use redis::Value;
+use redis::aio::PubSubStream;
+use tokio::time::{sleep, timeout};
+
+use super::dialer::Dialer;
+use super::lines::Lines;
+use super::node::Node;
+use super::request::Request;
+use super::router::Board;
+use super::routes::Routes;
+use crate::error::quoted;
+use crate::store::fault::Fault;
+
+const LIMIT: Duration = Duration::from_secs(1);
+const INTERVAL: Duration = Duration::from_secs(1);
+const AFTER_A_FAILURE: Duration = Duration::from_millis(250);
+
+pub(super) struct Sentinels {
+    pub(super) nodes: Vec<Node>,
+    pub(super) service: String,
+    pub(super) dialer: Arc<Dialer>,
+    /// For a Sentinel that asks for a password when it was given none of its own.
+    pub(super) with_password_of_redis: Option<Arc<Dialer>>,
+}
+
+/// The epoch of a Sentinel's configuration, which each failover raises, and the primary that it names.
+type Opinion = Result<(u64, Node), Fault>;
+
+impl Sentinels {
+    pub(super) async fn watch(&self, board: &Board) -> Infallible {
+        let opinions = &RefCell::new(vec![None; self.nodes.len()]);
+        let followers = self.nodes.iter().enumerate().map(|(index, node)| {
+            Box::pin(self.follow(node, move |opinion| {
+                opinions.borrow_mut()[index] = Some(opinion);
+                if let Some(primary) = verdict(&opinions.borrow()) {
+                    board.post(primary.map(Routes::all_to));
+                }
+            }))
+        });
+        select_all(followers).await.0
+    }
+
+    async fn follow(&self, node: &Node, report: impl Fn(Opinion)) -> Infallible {
+        let (mut dialer, mut spare) = (&self.dialer, self.with_password_of_redis.as_ref());
+        loop {
+            let Err(fault) = self.attend(dialer, node, &report).await;
+            if let Some(other) = spare.take_if(|_| matches!(fault, Fault::SignIn(_))) {
+                dialer = other;
+                continue;
+            }
+            report(Err(explained(fault).before_sending().at(node)));
+            sleep(AFTER_A_FAILURE).await;
+        }
+    }
+
+    async fn attend(
+        &self,
+        dialer: &Arc<Dialer>,
+        node: &Node,
+        report: impl Fn(Opinion),
+    ) -> Result<Infallible, Fault> {
+        let lines = Lines::new(dialer.clone());
+        report(Ok(self.ask(&lines, node).await?));
+        // An ACL may deny this, and then asking has to do.
+        let mut news = timeout(LIMIT, subscribe(dialer, node)).await.ok().flatten();
+        loop {
+            report(Ok(self.ask(&lines, node).await?));
+            match &mut news {
+                Some(messages) => {
+                    if let Ok(None) = timeout(INTERVAL, messages.next()).await {
+                        return Err(Fault::Unavailable("it closed the connection".into()));
+                    }
+                }
+                None => sleep(INTERVAL).await,
+            }
+        }
+    }
+
+    /// `SENTINEL MASTER` has the epoch, but names the old primary until the failover has wholly ended.
+    async fn ask(&self, lines: &Lines, node: &Node) -> Opinion {
+        let mut questions = redis::pipe();
+        for question in ["MASTER", "GET-MASTER-ADDR-BY-NAME"] {
+            questions.cmd("SENTINEL").arg(question).arg(&self.service);
+        }
+        let unknown = || {
+            let service = quoted(&self.service);
+            Fault::Refused(format!(
+                "it knows no service {service}; use the name from its `sentinel monitor` line"
+            ))
+        };
+        let replies = match lines.exchange(node, Request::All(&questions), false, LIMIT, pending()).await {
+            Err(Fault::Refused(cause)) if cause.contains("No such master") => return Err(unknown()),
+            outcome => outcome?,
+        };
+        if let Some([_, Value::ServerError(error)]) = replies.as_sequence() {
+            return Err(Fault::answered(error));
+        }
+        let (facts, (host, port)): (HashMap<String, String>, (String, u16)) =
+            redis::from_redis_value(replies).map_err(|_| unknown())?;
+        let epoch = facts.get("config-epoch").and_then(|epoch| epoch.parse().ok()).unwrap_or(0);
+        Ok((epoch, node.announced(&host, port)))
+    }
+}
+
+async fn subscribe(dialer: &Dialer, node: &Node) -> Option<PubSubStream> {
+    let mut subscriber = dialer.subscriber(node).await.ok()?;
+    subscriber.subscribe(&["+promoted-slave", "+switch-master"]).await.ok()?;
+    Some(subscriber.split().1)
+}
+
+fn explained(fault: Fault) -> Fault {
+    match fault {
+        Fault::SignIn(cause) => Fault::Refused(format!("{cause}; set sentinel_password for a Sentinel")),
+        Fault::Refused(cause) if cause.contains("unknown command") => {
+            Fault::Refused("it is not a Sentinel; name the Sentinels in the URL, or use redis://".into())
+        }
+        fault => fault,
+    }
+}
+
+/// The newest opinion wins. One Sentinel may be behind, so at the start a majority is awaited, or all.
+fn verdict(opinions: &[Option<Opinion>]) -> Option<Result<Node, Fault>> {
+    let answers = opinions.iter().flatten().flatten();
+    if opinions.iter().any(Option::is_none) && answers.clone().count() <= opinions.len() / 2 {
+        return None;
+    }
+    if let Some((_, primary)) = answers.max() {
+        return Some(Ok(primary.clone()));
+    }
+    let faults = opinions.iter().flatten().filter_map(|opinion| opinion.as_ref().err());
+    faults.max_by_key(|fault| fault.is_final()).cloned().map(Err)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_newest_opinion_wins_once_a_majority_has_answered_or_all_were_tried() {
+        let names = |epoch, port| Some(Ok((epoch, Node::Tcp("a".into(), port))));
+        let down = || Some(Err(Fault::Unavailable("down".into())));
+        for (opinions, port) in [
+            ([names(1, 9), None, None], None),
+            ([names(1, 9), down(), None], None),
+            ([names(1, 9), down(), down()], Some(9)),
+            ([names(1, 9), names(2, 8), None], Some(8)),
+            ([names(1, 9), names(2, 8), names(1, 9)], Some(8)),
+        ] {
+            assert_eq!(verdict(&opinions).map(Result::unwrap), port.map(|port| Node::Tcp("a".into(), port)));
+        }
+    }
+}

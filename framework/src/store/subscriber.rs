@@ -1,0 +1,86 @@
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::future::OptionFuture;
+use redis::aio::{PubSubSink, PubSubStream};
+use redis::{Msg, RedisResult};
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::Store;
+use super::endpoint::Node;
+use super::fault::Fault;
+use crate::Error;
+
+/// A subscriber only listens, so a connection that went silent shows only in a missed ping.
+const PING_AFTER: Duration = Duration::from_secs(5);
+
+/// A Pub/Sub connection to a primary. A cluster brings every message to every node, so one is enough.
+pub(super) struct Subscriber<'a> {
+    store: &'a Store,
+    node: Node,
+    demotions: watch::Receiver<u64>,
+    commands: PubSubSink,
+    messages: PubSubStream,
+}
+
+impl<'a> Subscriber<'a> {
+    /// On the primary that has the key `near`, if there is one.
+    pub(super) async fn open(store: &'a Store, near: Option<&str>) -> Result<Self, Error> {
+        let endpoint = store.link.endpoint();
+        let demotions = endpoint.demotions();
+        let node = in_time(store, None, endpoint.primary_for(near.map(str::as_bytes))).await?;
+        let (commands, messages) = in_time(store, Some(&node), endpoint.subscriber(&node)).await?.split();
+        Ok(Self { store, node, demotions, commands, messages })
+    }
+
+    pub(super) async fn subscribe(&mut self, channels: &[String]) -> Result<(), Error> {
+        in_time(self.store, Some(&self.node), checked(self.commands.subscribe(channels))).await
+    }
+
+    pub(super) async fn unsubscribe(&mut self, channels: &[String]) -> Result<(), Error> {
+        in_time(self.store, Some(&self.node), checked(self.commands.unsubscribe(channels))).await
+    }
+
+    /// Fails once the connection does, or its server is no longer a primary. It is safe to cancel.
+    pub(super) async fn next(&mut self) -> Result<Msg, Error> {
+        let Self { store, node, demotions, commands, messages } = self;
+        loop {
+            tokio::select! {
+                heard = timeout(PING_AFTER, messages.next()) => if let Ok(Some(message)) = heard {
+                    return Ok(message);
+                },
+                () = store.link.endpoint().deposed(node) => {}
+                _ = demotions.changed() => {
+                    return Err(Fault::Unavailable("it is a replica now".into()).into_error(store.address(), false));
+                }
+            }
+            // If the stream has ended, the ping fails with the reason.
+            in_time(store, Some(node), checked(commands.ping::<()>())).await?;
+        }
+    }
+}
+
+async fn checked(command: impl Future<Output = RedisResult<()>>) -> Result<(), Fault> {
+    command.await.map_err(Fault::connecting)
+}
+
+async fn in_time<T>(
+    store: &Store,
+    node: Option<&Node>,
+    call: impl Future<Output = Result<T, Fault>>,
+) -> Result<T, Error> {
+    let endpoint = store.link.endpoint();
+    let deposed = OptionFuture::from(node.map(|node| endpoint.deposed(node)));
+    let outcome = tokio::select! {
+        biased;
+        Some(()) = deposed => Err(Fault::Unavailable("its primary has changed".into())),
+        outcome = timeout(store.patience(), call) => {
+            outcome.unwrap_or_else(|_| Err(Fault::NoReply("no answer in time".into())))
+        }
+    };
+    outcome.map_err(|fault| {
+        endpoint.doubt();
+        fault.into_error(store.address(), false)
+    })
+}

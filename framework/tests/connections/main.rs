@@ -1,0 +1,10 @@
+//! How a client finds Redis, signs in, and follows it through failovers.
+
+mod access;
+mod durability;
+mod failover;
+mod fixture;
+mod idle;
+mod resharding;
+mod tls;
+mod urls;
