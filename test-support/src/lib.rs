@@ -1,5 +1,6 @@
 //! Servers, processes and faults for the tests of Windlass.
 
+mod agreement;
 mod cluster;
 mod monitor;
 mod process;
@@ -9,6 +10,7 @@ mod server;
 mod tls;
 mod wait;
 
+pub use agreement::disagreements;
 pub use cluster::{Cluster, SlotMove};
 pub use monitor::{Monitor, ScriptWork};
 pub use process::{Process, Signal};

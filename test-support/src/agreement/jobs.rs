@@ -1,0 +1,136 @@
+//! Every job is in exactly one state.
+
+use std::collections::BTreeMap;
+
+use super::Findings;
+use super::snapshot::{Snapshot, Table};
+use super::stored::{Envelope, Placement, Record};
+
+/// What a job that has not ended holds, or waits for.
+#[derive(Default)]
+pub(super) struct Unfinished<'a> {
+    /// `None` if its entry is gone.
+    pub(super) envelope: Option<Envelope<'a>>,
+    pub(super) through_gate: Option<&'a str>,
+    pub(super) unique: Option<&'a str>,
+    pub(super) reserved: Option<&'a str>,
+    /// The line that it waits in, and its turn.
+    pub(super) waits: Option<(&'a str, &'a str)>,
+}
+
+/// By id.
+pub(super) type Jobs<'a> = BTreeMap<&'a str, Unfinished<'a>>;
+
+pub(super) fn check<'a>(keys: &'a Snapshot, found: &mut Findings) -> Jobs<'a> {
+    let (mut jobs, mut scheduled, mut dead) = (Jobs::new(), Vec::new(), Vec::new());
+    for (id, record) in keys.table("jobs") {
+        let (state, turn, envelope) = match Record::parse(record) {
+            Record::InStream(placement) => {
+                jobs.insert(id, in_stream(keys, id, &placement, found));
+                continue;
+            }
+            Record::Outside { state, turn, envelope } => (state, turn, Envelope::parse(envelope)),
+        };
+        match (state, envelope.filter(|envelope| envelope.id == id)) {
+            ("dead", Some(envelope)) => {
+                dead.push(id);
+                if envelope.has("keeps_gate") {
+                    found.add(format!("job {id} is dead, and says that it keeps its gate"));
+                }
+            }
+            ("scheduled", Some(envelope)) => {
+                scheduled.push(id);
+                jobs.insert(id, outside(envelope, None));
+            }
+            ("waiting", Some(envelope)) => _ = jobs.insert(id, outside(envelope, Some(turn))),
+            _ => found.add(format!("the record of job {id} is damaged: {record:?}")),
+        }
+    }
+    found.same("the scheduled jobs", scheduled, "due", keys.table("due").keys());
+    found.same("the dead jobs", dead, "dead", keys.table("dead").keys());
+    let places =
+        jobs.iter().filter_map(|(id, job)| job.waits.map(|(line, turn)| [line, turn, id].join("\t")));
+    found.same("the waiting jobs", places, "waiting", keys.table("waiting").keys());
+    check_entries(keys, found);
+    jobs
+}
+
+fn outside<'a>(envelope: Envelope<'a>, turn: Option<&'a str>) -> Unfinished<'a> {
+    let through_gate = envelope.get("gate").filter(|_| envelope.has("keeps_gate"));
+    let line = envelope.get("gate").filter(|_| through_gate.is_none()).or(envelope.get("rate"));
+    Unfinished {
+        envelope: Some(envelope),
+        through_gate,
+        unique: envelope.get("unique"),
+        reserved: None,
+        waits: turn.map(|turn| (line.unwrap_or_default(), turn)),
+    }
+}
+
+fn in_stream<'a>(keys: &'a Snapshot, id: &str, at: &Placement<'a>, found: &mut Findings) -> Unfinished<'a> {
+    let stream = keys.streams.get(at.lane);
+    let envelope = stream.and_then(|stream| envelope_in(stream.entries.get(at.entry)?));
+    let envelope = envelope.filter(|envelope| envelope.id == id);
+    let is_running = stream.is_some_and(|stream| stream.pending.contains_key(at.entry));
+    let fault = match envelope {
+        None => Some("is not there"),
+        Some(job) if (job.get("gate"), job.get("unique")) != (at.gate, at.unique) => {
+            Some("has another gate or unique key than its record")
+        }
+        Some(job) if at.reserved.is_some() && at.reserved != job.get("rate") => {
+            Some("has a start reserved at a rate that is not its own")
+        }
+        Some(job) if job.has("keeps_gate") => Some("is marked as if it were out of the streams"),
+        Some(job) if !belongs_in(at.lane, job) => Some("belongs in another stream"),
+        Some(_) if (at.is_started || at.is_cancelled) && !is_running => {
+            Some("is marked as started or cancelled while no worker holds it")
+        }
+        Some(_) => None,
+    };
+    if let Some(fault) = fault {
+        found.add(format!("job {id}, recorded at entry {} of {}, {fault}", at.entry, at.lane));
+    }
+    Unfinished { envelope, through_gate: at.gate, unique: at.unique, reserved: at.reserved, waits: None }
+}
+
+fn belongs_in(lane: &str, job: Envelope) -> bool {
+    match (job.count("crashes"), job.get("priority")) {
+        (2.., _) => lane == "suspect",
+        // Only a crash puts a low priority ahead of the others.
+        (0, Some("low")) => lane == "low",
+        (_, Some(own @ ("high" | "low"))) => lane == own || lane == "front",
+        _ => lane == "ready" || lane == "front",
+    }
+}
+
+/// Each entry is the only place of its job, and a read or recovery will come to it.
+fn check_entries(keys: &Snapshot, found: &mut Findings) {
+    let recorded_at = |id: &str| match Record::parse(keys.table("jobs").get(id)?) {
+        Record::InStream(Placement { lane, entry, .. }) => Some((lane, entry)),
+        Record::Outside { .. } => None,
+    };
+    for (&lane, stream) in &keys.streams {
+        for (entry, fields) in &stream.entries {
+            if let Some(Envelope { id, .. }) = envelope_in(fields)
+                && recorded_at(id) != Some((lane, entry))
+            {
+                found.add(format!("job {id} is at entry {entry} of {lane}, which its record does not say"));
+            }
+            if stream.has_delivered(entry) && !stream.pending.contains_key(entry) {
+                found.add(format!("entry {entry} of {lane} was read, and no worker holds it"));
+            }
+        }
+        for (entry, consumer) in
+            stream.pending.iter().filter(|&(entry, _)| !stream.entries.contains_key(entry))
+        {
+            let job = keys.table("jobs").keys().find(|id| recorded_at(id) == Some((lane, entry)));
+            let job = job.map_or("no job".into(), |id| format!("job {id}"));
+            found.add(format!("{consumer} holds entry {entry} of {lane}, which is gone and stood for {job}"));
+        }
+    }
+}
+
+/// `None` for an entry that is not adopted yet, which no other key knows of.
+fn envelope_in(fields: &Table) -> Option<Envelope<'_>> {
+    Envelope::parse(fields.get("envelope").filter(|_| fields.len() == 1)?)
+}

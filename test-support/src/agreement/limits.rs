@@ -1,0 +1,120 @@
+//! Every gate, unique key and reserved start belongs to a job, and no line is forgotten.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Findings;
+use super::jobs::{Jobs, Unfinished};
+use super::snapshot::Snapshot;
+use super::stored::number;
+
+/// The id of the first job in each line.
+type Heads<'a> = BTreeMap<&'a str, &'a str>;
+
+pub(super) fn check(keys: &Snapshot, jobs: &Jobs, found: &mut Findings) {
+    let places: BTreeSet<_> = jobs.iter().filter_map(|(&id, job)| Some((job.waits?, id))).collect();
+    let mut heads = Heads::new();
+    for ((line, _), id) in places {
+        heads.entry(line).or_insert(id);
+    }
+    let (at_rates, at_gates) = heads.into_iter().partition(|(line, _)| line.starts_with("rate:"));
+    check_gates(keys, jobs, &at_gates, found);
+    check_rates(keys, jobs, &at_rates, found);
+    check_uniques(keys, jobs, found);
+}
+
+fn check_gates(keys: &Snapshot, jobs: &Jobs, heads: &Heads, found: &mut Findings) {
+    let through = tally(jobs.values().filter_map(|job| job.through_gate));
+    found.same("the gates that jobs hold", through.keys(), "gates", keys.table("gates").keys());
+    for (&gate, &holders) in &through {
+        if let Some(counted) = keys.table("gates").get(gate).filter(|counted| number(counted) != holders) {
+            found.add(format!("gate {gate} counts {counted} jobs, and {holders} hold it"));
+        }
+        if gate.starts_with("singleton:") && holders > 1 {
+            found.add(format!("{holders} jobs hold the gate {gate}"));
+        }
+    }
+    for (&gate, &id) in heads {
+        let own_limit = jobs[id].envelope.map_or(0, |envelope| envelope.count("limit"));
+        let limit = override_of(keys, gate).map_or(own_limit, number);
+        if through.get(gate).copied().unwrap_or(0) < limit && !will_be_reviewed(keys, gate) {
+            found.add(format!("job {id} waits at gate {gate}, which has room and no timer"));
+        }
+    }
+}
+
+fn check_rates(keys: &Snapshot, jobs: &Jobs, heads: &Heads, found: &mut Findings) {
+    let reserved = tally(jobs.values().filter_map(|job| job.reserved));
+    let starts = tally(keys.table("rates:starts").keys().filter_map(|start| start.split('\t').next()));
+    let stored = keys.table("rates");
+    for rate in reserved.keys().chain(starts.keys()).filter(|&&rate| !stored.contains_key(rate)) {
+        found.add(format!("rate {rate} has starts, made or reserved, and is not in rates"));
+    }
+    for (rate, id) in heads.iter().filter(|&(&rate, _)| !stored.contains_key(rate)) {
+        found.add(format!("job {id} waits for rate {rate}, which is not in rates"));
+    }
+    for (rate, text) in stored {
+        let word = |text: &str, place| number(text.split(' ').nth(place).unwrap_or_default());
+        let (limit, counted) = (word(override_of(keys, rate).unwrap_or(text), 0), word(text, 2));
+        let [reserved, starts] = [&reserved, &starts].map(|tally| tally.get(&**rate).copied().unwrap_or(0));
+        if counted != reserved {
+            found.add(format!("rate {rate} counts {counted} reserved starts, and jobs have {reserved}"));
+        }
+        if keys.table("waiting:due").contains_key(rate) {
+            continue;
+        }
+        match heads.get(&**rate) {
+            _ if starts > 0 => found.add(format!("rate {rate} has starts that no timer will forget")),
+            Some(id) if reserved < limit && !will_be_reviewed(keys, rate) => {
+                found.add(format!("job {id} waits for rate {rate}, which has room and no timer"));
+            }
+            None if reserved == 0 => found.add(format!("rate {rate} is stored, and nothing uses it")),
+            _ => {}
+        }
+    }
+}
+
+fn check_uniques(keys: &Snapshot, jobs: &Jobs, found: &mut Findings) {
+    let (holders, windows) = (keys.table("uniques"), keys.table("uniques:due"));
+    for (key, id) in holders {
+        match jobs.get(&**id) {
+            Some(job) if job.unique != Some(key) => {
+                found.add(format!("unique key {key} is held by job {id}, whose key it is not"));
+            }
+            None if !windows.contains_key(key) => {
+                found.add(format!("unique key {key} has no window, and outlived job {id}"));
+            }
+            _ => {}
+        }
+    }
+    for key in windows.keys().filter(|&key| !holders.contains_key(key)) {
+        found.add(format!("unique key {key} has a window and no holder"));
+    }
+    // A debounced job gives up its key when it falls due.
+    let keeps_key = |job: &Unfinished| job.envelope.is_some_and(|envelope| !envelope.has("debounce"));
+    for (id, job) in jobs.iter().filter(|(_, job)| keeps_key(job)) {
+        if let Some(key) = job.unique.filter(|&key| holders.get(key).is_none_or(|holder| holder != id)) {
+            found.add(format!("job {id} has not ended, and does not hold its unique key {key}"));
+        }
+    }
+}
+
+fn tally<'a>(names: impl Iterator<Item = &'a str>) -> BTreeMap<&'a str, u64> {
+    let mut counts = BTreeMap::new();
+    names.for_each(|name| *counts.entry(name).or_default() += 1);
+    counts
+}
+
+/// `KIND:SCOPE` of `KIND:SCOPE:KEY`.
+fn scope_of(line: &str) -> &str {
+    line.match_indices(':').nth(1).map_or(line, |(end, _)| &line[..end])
+}
+
+fn override_of<'a>(keys: &'a Snapshot, line: &str) -> Option<&'a str> {
+    [line, scope_of(line)].into_iter().find_map(|name| keys.table("overrides").get(name)).map(String::as_str)
+}
+
+/// Whether it has a timer, or a walk through the lines of its scope is under way.
+fn will_be_reviewed(keys: &Snapshot, line: &str) -> bool {
+    let (timers, walk) = (keys.table("waiting:due"), format!("walk\t{}\t", scope_of(line)));
+    timers.contains_key(line) || timers.keys().any(|timer| timer.starts_with(&walk))
+}
