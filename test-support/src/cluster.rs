@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
+use crate::wait::unhurriedly;
 use crate::{Server, eventually, eventually_some};
 
 const PRIMARIES: usize = 3;
@@ -109,7 +110,7 @@ impl Cluster {
     /// thaw the nodes first.
     pub async fn whole(&self) {
         assert!(self.nodes.iter().all(Server::is_live), "a node is still killed or frozen");
-        eventually("the cluster is whole", async || self.is_whole()).await;
+        unhurriedly("the cluster is whole", || self.is_whole()).await;
     }
 
     /// Has a replica take over from the primary of `key`, which loses no write. Gives it once it is announced.

@@ -1,5 +1,6 @@
 use std::collections::{BTreeSet, HashMap};
 
+use crate::wait::unhurriedly;
 use crate::{Server, eventually, eventually_some};
 
 const SENTINELS: usize = 3;
@@ -32,9 +33,11 @@ impl SentinelGroup {
         let are_linked = async || servers[1..].iter().all(|replica| replica.replicates(&servers[0]));
         eventually("the replicas are linked", are_linked).await;
 
+        // A Sentinel may take a second to connect to a new primary. If that were enough to count as down, it
+        // would fail back to the old one.
         let config = format!(
             "sentinel monitor {SERVICE} 127.0.0.1 {port} 2\n\
-             sentinel down-after-milliseconds {SERVICE} 1000\n\
+             sentinel down-after-milliseconds {SERVICE} 2000\n\
              sentinel failover-timeout {SERVICE} 3000\n"
         );
         let mut sentinels = Vec::new();
@@ -91,7 +94,7 @@ impl SentinelGroup {
     pub async fn whole(&self) {
         let all_live = self.servers.iter().chain(&self.sentinels).all(Server::is_live);
         assert!(all_live, "a server or a Sentinel is still killed or frozen");
-        eventually("the Sentinel group is whole", async || self.is_whole()).await;
+        unhurriedly("the Sentinel group is whole", || self.is_whole()).await;
     }
 
     /// Has a Sentinel promote a replica, and gives it once it is announced. The old primary goes on taking

@@ -26,3 +26,13 @@ pub async fn eventually_some<T>(what: &str, mut look: impl AsyncFnMut() -> Optio
 pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     eventually_some(what, async || holds().await.then_some(())).await;
 }
+
+/// Like [`eventually`], for a look that takes dozens of connections.
+pub(crate) async fn unhurriedly(what: &str, holds: impl Fn() -> bool) {
+    in_time(what, async {
+        while !holds() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    })
+    .await;
+}
