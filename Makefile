@@ -7,13 +7,14 @@ TEST_REDIS_SERVER ?= $(if $(shell command -v redis-server),redis-server,valkey-s
 MANIFESTS = $(shell find . -name target -prune -o -name benchmarks -prune -o -name Cargo.toml -print)
 UNPUBLISHED = $(shell sed -n 's/^name = "\(windlass-.*\)"/\1/p' $$(grep -l '^publish = false' $(MANIFESTS)))
 
-.PHONY: help demo test test-all test-servers test-tools lint bench bench-quick
+.PHONY: help demo test test-all test-servers test-tools chaos lint bench bench-quick
 
 help:
 	@echo 'make demo         run thousands of jobs, kill a worker midway, and check that none is lost'
 	@echo 'make test         run the tests'
 	@echo 'make test-servers run the tests of the lock on Redis 7 and 8.8, Valkey and Kvrocks, or on SERVERS'
 	@echo 'make test-all     run all of those at their largest sizes, and check that the crates can be packaged'
+	@echo 'make chaos        check the promises under faults; takes SEED, MINUTES and SETUP=single|sentinel|cluster'
 	@echo 'make lint         check formatting, clippy, the API docs, the shell scripts and the benchmarks'
 	@echo 'make bench        measure Windlass and other queues side by side'
 	@echo 'make bench-quick  the same, with fewer queues and workloads'
@@ -37,6 +38,10 @@ test-servers:
 
 test-tools:
 	@scripts/require.sh cc redis faketime
+
+chaos: test-tools
+	TEST_REDIS_SERVER='$(TEST_REDIS_SERVER)' $(CARGO) run --locked --profile chaos --package windlass-chaos -- \
+		$(SEED:%=--seed %) $(MINUTES:%=--minutes %) $(SETUP:%=--setup %)
 
 lint:
 	@scripts/require.sh cc rustfmt clippy shellcheck python node

@@ -1,0 +1,31 @@
+//! Bugs that are planted from outside the library, to show that the checks catch them.
+
+use clap::ValueEnum;
+use windlass_test_support::Proxy;
+
+use crate::route::position;
+
+const COMPARISON: &[u8] = b"if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end\n";
+const DELETION: &[u8] = b"redis.call('DEL', KEYS[1])";
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Bug {
+    /// Handlers return at once, and do their work after the ack
+    AckBeforeHandler,
+    /// The proxies cut the comparison out of the script that releases a lock
+    ReleaseWithoutComparing,
+}
+
+impl Bug {
+    pub(crate) fn plant_in(self, proxy: &Proxy) {
+        if self == Self::ReleaseWithoutComparing {
+            // Redis keeps the altered script under another digest, so each release sends its source again.
+            let release = [COMPARISON, DELETION].concat();
+            proxy.edit_commands(move |commands| {
+                while let Some(start) = position(commands, &release) {
+                    commands[start..start + COMPARISON.len()].fill(b' ');
+                }
+            });
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The rules that a trial's evidence must keep. None of them depends on how long anything took.
+
+mod exclusion;
+mod loss;
+mod once;
+#[cfg(test)]
+mod tests;
+mod waiting;
+
+use crate::evidence::Evidence;
+
+/// The four promises, and what is asked of processes besides.
+pub(crate) const PROMISES: &[(&str, &[Rule])] = &[
+    (
+        "A confirmed job is never lost",
+        &[
+            always("no confirmed job is lost", loss::of_jobs),
+            always("no tick is lost", loss::of_ticks),
+            always("a job dies only for its own failures or crashes", loss::by_early_death),
+        ],
+    ),
+    (
+        "A job is made once, and has one owner",
+        &[
+            always("an enqueue that failed made no job", once::no_job_for_a_failure),
+            without_loss("one job for each enqueue and tick", once::one_job_each),
+            without_loss("each outcome is counted once", once::outcomes),
+            without_loss("one unfinished job for each unique key", exclusion::of_unique_jobs),
+            without_loss("one holder of a lock at a time", exclusion::of_holders),
+            without_loss("fences rise", exclusion::fences_rise),
+        ],
+    ),
+    (
+        "Waiting is free",
+        &[
+            always("waiting costs no attempt", waiting::is_free),
+            always("no job starts early", waiting::is_not_cut_short),
+        ],
+    ),
+    (
+        "Only unfinished work grows",
+        &[
+            always("nothing is stuck", |it| Finding::new(it.runs.len(), "jobs", it.remains.stuck.clone())),
+            always("a queue's keys agree", |it| {
+                Finding::new(it.inspections, "inspections", it.disagreements.clone())
+            }),
+            always("no key is left behind", |it| {
+                Finding::new(it.remains.keys, "keys", it.remains.stray_keys.clone())
+            }),
+        ],
+    ),
+    (
+        "Processes outlast faults",
+        &[
+            always("no process panics, quits or hangs", |it| {
+                Finding::new(it.mishaps.processes, "processes", it.mishaps.found.clone())
+            }),
+            always("every worker goes back to every queue", |it| {
+                Finding::new(it.absences.called, "pairs", it.absences.found.clone())
+            }),
+        ],
+    ),
+];
+
+pub(crate) struct Rule {
+    pub(crate) name: &'static str,
+    /// Whether it holds even through a failover that loses writes.
+    outlasts_loss: bool,
+    check: fn(&Evidence) -> Finding,
+}
+
+pub(crate) struct Finding {
+    pub(crate) examined: usize,
+    pub(crate) things: &'static str,
+    pub(crate) violations: Vec<String>,
+}
+
+/// Checks each rule that applies.
+pub(crate) fn judge(evidence: &Evidence) -> impl Iterator<Item = (&'static Rule, Finding)> {
+    let applying = rules().filter(|rule| rule.outlasts_loss || !evidence.may_have_lost_writes);
+    applying.map(|rule| (rule, (rule.check)(evidence)))
+}
+
+fn rules() -> impl Iterator<Item = &'static Rule> {
+    PROMISES.iter().flat_map(|(_, rules)| *rules)
+}
+
+const fn always(name: &'static str, check: fn(&Evidence) -> Finding) -> Rule {
+    Rule { name, outlasts_loss: true, check }
+}
+
+const fn without_loss(name: &'static str, check: fn(&Evidence) -> Finding) -> Rule {
+    Rule { name, outlasts_loss: false, check }
+}
+
+impl Finding {
+    /// Having nothing to examine is a violation too, or a broken workload would pass.
+    fn new(examined: usize, things: &'static str, violations: impl IntoIterator<Item = String>) -> Self {
+        let unproven = (examined == 0).then(|| format!("there were no {things} to check"));
+        Self { examined, things, violations: violations.into_iter().chain(unproven).collect() }
+    }
+}

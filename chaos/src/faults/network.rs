@@ -1,0 +1,40 @@
+//! Faults between the processes and Redis.
+
+use clap::ValueEnum;
+use fastrand::Rng;
+
+use super::{Dealer, linger};
+use crate::route::Route;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum Fault {
+    RefuseConnections,
+    CutAtRandom,
+    Stall,
+    GoSilent,
+    DropReplies,
+}
+
+pub(crate) async fn inflict(dealer: Dealer<'_>, routes: &[Route]) {
+    dealer.deal(|_| true, 500..4000, async |fault, rng| strike(fault, routes, rng).await).await;
+}
+
+async fn strike(fault: Fault, routes: &[Route], rng: &mut Rng) -> String {
+    let first = rng.usize(..routes.len());
+    let seats = if rng.u8(..4) == 0 { 0..routes.len() } else { first..first + 1 };
+    let proxies = || routes[seats.clone()].iter().flat_map(|route| &route.proxies);
+    for proxy in proxies() {
+        match fault {
+            Fault::RefuseConnections => proxy.refuse(),
+            Fault::CutAtRandom => proxy.cut_at_random(rng.u64(..), 10),
+            Fault::Stall => proxy.stall(),
+            Fault::GoSilent => proxy.go_silent(),
+            Fault::DropReplies => proxy.lose_replies(),
+        }
+    }
+    // Some outlast a lease, and a few the client's timeout.
+    let longest = if rng.u8(..4) == 0 { 7000 } else { 2500 };
+    linger(rng, 100..longest).await;
+    proxies().for_each(|proxy| proxy.heal());
+    format!("seats {seats:?}")
+}

@@ -1,0 +1,119 @@
+//! The producer and worker processes. Each has a seat, which a new process takes when it ends.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use tokio::time::timeout;
+use windlass_test_support::{Process, Signal};
+
+use crate::bug::Bug;
+use crate::deployment::Setup;
+use crate::route::Route;
+use crate::trial::Trial;
+use crate::worker;
+
+pub(crate) const WORKERS: std::ops::Range<usize> = 0..3;
+pub(crate) const PRODUCERS: std::ops::Range<usize> = WORKERS.end..SEATS;
+pub(crate) const SEATS: usize = 6;
+/// The one producer that waits for no replica.
+const UNCONFIRMED: usize = SEATS - 1;
+/// Far more than the grace and the three seconds after it.
+const TIME_TO_EXIT: Duration = Duration::from_secs(30);
+
+/// Read once, because a rebuild during a run makes the system report this program as deleted.
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| std::env::current_exe().unwrap());
+
+pub(crate) struct Fleet<'a> {
+    trial: &'a Trial,
+    routes: &'a [Route],
+    folder: &'a Path,
+    seats: [Option<Process>; SEATS],
+    launches: u64,
+    mishaps: Mishaps,
+}
+
+/// What processes did wrong.
+#[derive(Default)]
+pub(crate) struct Mishaps {
+    pub(crate) processes: usize,
+    pub(crate) found: Vec<String>,
+}
+
+impl<'a> Fleet<'a> {
+    pub(crate) async fn start(trial: &'a Trial, routes: &'a [Route], folder: &'a Path) -> Self {
+        let (seats, launches, mishaps) = Default::default();
+        let mut fleet = Self { trial, routes, folder, seats, launches, mishaps };
+        for seat in 0..SEATS {
+            fleet.launch(seat).await;
+        }
+        fleet
+    }
+
+    /// Returns once the process handles signals.
+    pub(crate) async fn launch(&mut self, seat: usize) {
+        self.launches += 1;
+        let process = Process::spawn(self.command(seat).current_dir(self.folder));
+        process.logged(&format!("{} started", role(seat))).await;
+        self.seats[seat] = Some(process);
+    }
+
+    pub(crate) fn process(&self, seat: usize) -> &Process {
+        self.seats[seat].as_ref().expect("the seat is taken")
+    }
+
+    /// Sends SIGKILL or SIGTERM, and waits for the end.
+    pub(crate) async fn end(&mut self, seat: usize, signal: Signal) {
+        let mut process = self.seats[seat].take().expect("the seat is taken");
+        let name = format!("{}-{}", role(seat), process.id());
+        if let Some(status) = process.status() {
+            self.mishaps.found.push(format!("{name} ended by itself, with {status}"));
+        } else {
+            process.signal(signal);
+            if timeout(TIME_TO_EXIT, process.exited()).await.is_err() {
+                self.mishaps.found.push(format!("{name} was still there {TIME_TO_EXIT:?} after its signal"));
+            }
+        }
+        let log = process.log();
+        let panic = log.lines().find(|line| line.contains("panic"));
+        self.mishaps.found.extend(panic.map(|line| format!("{name}: {line}")));
+        self.mishaps.processes += 1;
+        std::fs::write(self.folder.join(format!("{name}.log")), log).unwrap();
+    }
+
+    pub(crate) async fn stop_producers(&mut self) {
+        for seat in PRODUCERS {
+            self.end(seat, Signal::TERM).await;
+        }
+    }
+
+    pub(crate) async fn stop(mut self) -> Mishaps {
+        for seat in WORKERS {
+            self.end(seat, Signal::TERM).await;
+        }
+        self.mishaps
+    }
+
+    fn command(&self, seat: usize) -> Command {
+        let Trial { seed, rate, bug, setup, .. } = *self.trial;
+        let mut command = Command::new(&*PROGRAM);
+        command.env_clear();
+        if WORKERS.contains(&seat) {
+            command.args(["work", "--lease=2s", "--grace=500ms"]);
+            command.envs((bug == Some(Bug::AckBeforeHandler)).then_some((worker::ACKS_EARLY, "1")));
+        } else {
+            let (number, rate) = (self.launches, rate as usize / PRODUCERS.len());
+            command.arg("produce");
+            command.args([format!("--number={number}"), format!("--seed={seed}"), format!("--rate={rate}")]);
+        }
+        command.args((setup != Setup::Single && seat != UNCONFIRMED).then_some("--durability=replicas=1"));
+        command.args((bug == Some(Bug::ReleaseWithoutComparing)).then_some("--lock-mode=lua"));
+        command.args(["--redis-url", &self.routes[seat].url]);
+        command
+    }
+}
+
+fn role(seat: usize) -> &'static str {
+    if WORKERS.contains(&seat) { "worker" } else { "producer" }
+}

@@ -1,0 +1,102 @@
+//! A producer process: it enqueues at a steady rate, takes locks, and records every answer.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use clap::Parser;
+use fastrand::Rng;
+use tokio::task::JoinSet;
+use windlass::{Client, Durability, Error, ErrorKind, Job, JobHandle, LockMode};
+
+use crate::history::{Answer, Enqueue, Event, History, now};
+use crate::workloads::{self, Order, locks};
+
+const BATCHES_A_SECOND: u32 = 5;
+/// So that each batch also goes through `enqueue`, whose calls share round trips.
+const SINGLY_IN_A_BATCH: usize = 4;
+/// Beyond this many unanswered calls it falls behind, and catches up later.
+const MOST_IN_FLIGHT: usize = 100;
+const LABELS_EACH: u64 = 1_000_000_000;
+
+#[derive(Parser)]
+pub(crate) struct Options {
+    #[arg(long)]
+    redis_url: String,
+    /// Sets it apart from every other producer of the trial.
+    #[arg(long)]
+    number: u64,
+    #[arg(long)]
+    seed: u64,
+    #[arg(long)]
+    rate: u32,
+    #[arg(long, default_value_t)]
+    durability: Durability,
+    #[arg(long, default_value_t)]
+    lock_mode: LockMode,
+}
+
+pub(crate) async fn run(options: Options) -> ExitCode {
+    let is_stopping = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register(signal_hook::consts::SIGTERM, is_stopping.clone()).unwrap();
+    let builder =
+        Client::builder(options.redis_url).lock_mode(options.lock_mode).durability(options.durability);
+    let (client, history) = (builder.connect_lazy().unwrap(), Arc::new(History::open(".")));
+    let mut rng = Rng::with_seed(options.seed ^ options.number);
+    let _lock_users = locks::start_users(&client, &history, &mut rng);
+    let producer = Producer { client, history, is_durable: options.durability != Durability::none() };
+    println!("producer started");
+
+    let (mut labels, mut calls) = (options.number * LABELS_EACH.., JoinSet::new());
+    let mut beats = tokio::time::interval(Duration::from_secs(1) / BATCHES_A_SECOND);
+    while !is_stopping.load(Relaxed) {
+        let size = (options.rate / BATCHES_A_SECOND) as usize;
+        let mut batch: Vec<_> = labels.by_ref().take(size).map(|it| workloads::draw(it, &mut rng)).collect();
+        for single in batch.drain(..SINGLY_IN_A_BATCH) {
+            calls.spawn(producer.clone().enqueue(single));
+        }
+        calls.spawn(producer.clone().enqueue_many(batch));
+        while calls.len() > MOST_IN_FLIGHT {
+            calls.join_next().await;
+        }
+        beats.tick().await;
+    }
+    calls.join_all().await;
+    ExitCode::SUCCESS
+}
+
+#[derive(Clone)]
+struct Producer {
+    client: Client,
+    history: Arc<History>,
+    is_durable: bool,
+}
+
+impl Producer {
+    async fn enqueue(self, (order, job): (Order, Job)) {
+        self.history.record(self.answered(&order, &self.client.enqueue(job).await));
+    }
+
+    async fn enqueue_many(self, batch: Vec<(Order, Job)>) {
+        let (orders, jobs): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+        let results = match self.client.enqueue_many(jobs).await {
+            Ok(handles) => handles.into_iter().map(Ok).collect(),
+            Err(error) => error.results().to_vec(),
+        };
+        self.history
+            .record_all(orders.iter().zip(&results).map(|(order, result)| self.answered(order, result)));
+    }
+
+    fn answered(&self, order: &Order, result: &Result<JobHandle, Error>) -> Event {
+        let answer = match result {
+            Ok(handle) if handle.is_duplicate() => Answer::Duplicate(handle.id().clone()),
+            Ok(handle) => Answer::Stored(handle.id().clone()),
+            Err(error) if error.kind() == ErrorKind::OutcomeUnknown => Answer::Unknown,
+            Err(error) if error.kind() == ErrorKind::Unreachable => Answer::NotStored,
+            Err(error) => panic!("no fault explains this error: {error}"),
+        };
+        let Order { origin, kind, unique_key, .. } = *order;
+        Event::Enqueued(Enqueue { origin, kind, answer, is_durable: self.is_durable, unique_key, at: now() })
+    }
+}

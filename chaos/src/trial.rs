@@ -1,0 +1,88 @@
+//! One deployment, from its start through faults to the evidence.
+
+use std::fmt;
+use std::path::Path;
+use std::time::Duration;
+
+use fastrand::Rng;
+use tokio::time::{Instant, sleep_until};
+use windlass::Client;
+use windlass_test_support::DEADLINE;
+
+use crate::bug::Bug;
+use crate::deployment::{Deployment, Setup};
+use crate::drain;
+use crate::evidence::Evidence;
+use crate::faults::{self, Dealer, Failovers};
+use crate::fleet::{self, Fleet};
+use crate::history::History;
+use crate::roll_call;
+use crate::route::Route;
+use crate::workloads::cron::Ticking;
+
+pub(crate) struct Trial {
+    pub(crate) setup: Setup,
+    pub(crate) failovers: Failovers,
+    pub(crate) seed: u64,
+    pub(crate) length: Duration,
+    /// Empty for all.
+    pub(crate) only_faults: Vec<String>,
+    pub(crate) rate: u32,
+    pub(crate) bug: Option<Bug>,
+}
+
+impl Trial {
+    pub(crate) async fn run(&self, folder: &Path) -> Evidence {
+        let history = History::open(folder);
+        let mut deployment = Deployment::start(self.setup).await;
+        let client = Client::builder(deployment.url()).timeout(DEADLINE).connect().await.unwrap();
+        let mut routes = Vec::new();
+        for _ in 0..fleet::SEATS {
+            routes.push(Route::to(&deployment, self.bug).await);
+        }
+        let mut fleet = Fleet::start(self, &routes, folder).await;
+        let ticking = Ticking::start(&client).await;
+
+        let (until, mut rng) = (Instant::now() + self.length, Rng::with_seed(self.seed));
+        let mut dealer = || Dealer { rng: rng.fork(), until, only: &self.only_faults, history: &history };
+        // Each fault is undone before the next of its kind, so all is healed when these return.
+        let ((), (), mut watch, ()) = tokio::join!(
+            faults::processes::inflict(dealer(), &mut fleet),
+            faults::network::inflict(dealer(), &routes),
+            faults::servers::inflict(dealer(), &mut deployment, self.failovers),
+            sleep_until(until),
+        );
+
+        fleet.stop_producers().await;
+        let ticks = ticking.stop(&client).await;
+        let absences = roll_call::hold(&client, &history, &fleet).await;
+        let remains = drain::drain(&client, &deployment).await;
+        watch.look(&deployment).await;
+        let mishaps = fleet.stop().await;
+        deployment.save_logs(folder);
+
+        let mut evidence = Evidence {
+            may_have_lost_writes: self.failovers == Failovers::Lossy || watch.saw_unplanned_failover,
+            saw_unplanned_failover: self.failovers == Failovers::Lossless && watch.saw_unplanned_failover,
+            inspections: watch.inspections,
+            disagreements: watch.disagreements,
+            ticks,
+            absences,
+            remains,
+            mishaps,
+            ..Evidence::default()
+        };
+        history.read_from(0).for_each(|event| evidence.add(event));
+        evidence
+    }
+}
+
+impl fmt::Display for Trial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.setup, self.failovers) {
+            (Setup::Single, _) => write!(f, "A single server"),
+            (setup, Failovers::Lossless) => write!(f, "{setup:?}, with failovers that lose nothing"),
+            (setup, Failovers::Lossy) => write!(f, "{setup:?}, with lossy failovers"),
+        }
+    }
+}

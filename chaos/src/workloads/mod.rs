@@ -1,0 +1,105 @@
+//! What producers ask for, and what workers do about it.
+
+pub(crate) mod cron;
+mod jobs;
+pub(crate) mod locks;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use serde::{Deserialize, Serialize};
+use windlass::{Job, JobContext, JobError, JobResult};
+
+use crate::history::{Ending, Event, History, Micros, Origin, Run, now};
+
+pub(crate) const QUEUES: [&str; 4] = ["bulk", "mixed", "limited", cron::QUEUE];
+/// Of every job. One that is told to fail more often goes dead.
+pub(crate) const RETRIES: u32 = 2;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Kind {
+    Plain,
+    Slow,
+    Delayed,
+    Failing,
+    Snoozing,
+    Prioritised,
+    Singleton,
+    Unique,
+    Gated,
+    Throttled,
+    Cron,
+}
+
+/// Draws one job from the mix.
+pub(crate) fn draw(label: u64, rng: &mut Rng) -> (Order, Job) {
+    let mut ticket = rng.u32(..jobs::MIX.iter().map(|(share, ..)| share).sum::<u32>());
+    let is_drawn =
+        |(share, ..): &&(u32, _, _)| ticket.checked_sub(*share).map(|rest| ticket = rest).is_none();
+    let &(_, kind, make) =
+        jobs::MIX.iter().find(is_drawn).expect("the ticket is below the sum of the shares");
+    let mut order = Order::new(Origin::Enqueue(label), kind);
+    let job = make(&mut order, rng);
+    (order, job.retries(RETRIES))
+}
+
+/// A job that succeeds at once.
+pub(crate) fn plain(label: u64) -> Job {
+    jobs::plain(Order::new(Origin::Enqueue(label), Kind::Plain))
+}
+
+/// The payload of every job: how to behave, so that the checks know what to expect.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Order {
+    pub(crate) origin: Origin,
+    pub(crate) kind: Kind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) unique_key: Option<u32>,
+    millis: u64,
+    failures: u32,
+    due: Micros,
+    snooze_until: Micros,
+}
+
+impl Order {
+    fn new(origin: Origin, kind: Kind) -> Self {
+        Self { origin, kind, unique_key: None, millis: 0, failures: 0, due: 0, snooze_until: 0 }
+    }
+}
+
+/// The state of every handler.
+#[derive(Clone)]
+pub(crate) struct Bench {
+    pub(crate) history: Arc<History>,
+    pub(crate) acks_early: bool,
+}
+
+impl Bench {
+    async fn handle(&self, order: Order, ctx: &JobContext) -> JobResult {
+        if self.acks_early {
+            let (bench, ctx) = (self.clone(), ctx.clone());
+            tokio::spawn(async move { bench.carry_out(order, &ctx).await });
+            return Ok(());
+        }
+        self.carry_out(order, ctx).await
+    }
+
+    async fn carry_out(&self, order: Order, ctx: &JobContext) -> JobResult {
+        let Order { origin, millis, failures, due, snooze_until, .. } = order;
+        let (attempt, early_by) = (ctx.attempt(), due.checked_sub(now()).filter(|&by| by > 0));
+        if millis > 0 {
+            tokio::time::sleep(Duration::from_millis(millis)).await;
+        }
+        let (ending, result) = if now() < snooze_until {
+            (Ending::Snoozed, Err(JobError::snooze(Duration::from_millis(200)).into()))
+        } else if attempt <= failures {
+            (Ending::Failed, Err("failed on purpose".into()))
+        } else {
+            (Ending::Succeeded, Ok(()))
+        };
+        let run = Run { origin, process: std::process::id(), attempt, failures, early_by, ending, at: now() };
+        self.history.record(Event::Ran(ctx.id().clone(), run));
+        result
+    }
+}

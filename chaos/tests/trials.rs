@@ -1,0 +1,74 @@
+//! Short trials pass, and those with a planted bug do not.
+
+use std::process::Command;
+
+use tempfile::TempDir;
+
+struct Outcome {
+    code: Option<i32>,
+    report: String,
+    kept: TempDir,
+}
+
+fn chaos(arguments: &str) -> Outcome {
+    let (mut command, mut kept) = (Command::new(env!("CARGO_BIN_EXE_chaos")), TempDir::new().unwrap());
+    let output = command.args(arguments.split(' ')).arg("--keep-in").arg(kept.path()).output().unwrap();
+    let report = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    println!("{report}");
+    kept.disable_cleanup(!output.status.success() && !arguments.contains("--plant"));
+    Outcome { code: output.status.code(), report, kept }
+}
+
+fn assert_passes(setup: &str, faults: &str) {
+    let Outcome { code, report, kept } =
+        chaos(&format!("{setup} --minutes 0.1 --rate 300 --faults {faults}"));
+    assert_eq!(code, Some(0));
+    for fault in faults.split(',') {
+        assert!(report.contains(fault), "there was no {fault}");
+    }
+    assert_eq!(kept.path().read_dir().unwrap().count(), 0, "files were left");
+}
+
+impl Outcome {
+    fn assert_violated(&self, rule: &str) {
+        assert_eq!(self.code, Some(1));
+        assert!(self.report.contains(&format!("VIOLATED  {rule}")));
+        let folder = self.kept.path().read_dir().unwrap().next().unwrap().unwrap().path();
+        assert!(folder.join("history.jsonl").metadata().unwrap().len() > 0);
+    }
+}
+
+#[test]
+fn a_single_server_keeps_every_promise() {
+    assert_passes(
+        "--setup single",
+        "kill-worker,freeze-worker,kill-producer,drop-replies,stall,flush-scripts,restart-redis",
+    );
+}
+
+#[test]
+fn a_cluster_keeps_every_promise_while_it_loses_no_write() {
+    assert_passes(
+        "--setup cluster --failovers lossless",
+        "kill-worker,terminate-worker,cut-at-random,reshard,fail-over-by-hand",
+    );
+}
+
+#[test]
+fn a_lossy_failover_of_sentinel_loses_no_confirmed_job() {
+    assert_passes("--setup sentinel --failovers lossy", "kill-worker,cut-at-random,kill-primary");
+}
+
+#[test]
+fn an_ack_before_the_handler_is_caught() {
+    chaos("--setup single --minutes 0.06 --faults kill-worker --plant ack-before-handler")
+        .assert_violated("no confirmed job is lost");
+}
+
+#[test]
+fn a_release_without_comparing_is_caught() {
+    chaos(
+        "--setup single --minutes 0.11 --rate 300 --faults freeze-producer --plant release-without-comparing",
+    )
+    .assert_violated("one holder of a lock at a time");
+}
