@@ -61,6 +61,34 @@ async fn a_scope_shares_a_gate_among_handlers_and_a_queue_does_not() {
     assert_eq!(fixture.job(&elsewhere).await.unwrap().state, JobState::Ready);
 }
 
+#[job(concurrency = 1, scope = "resized")]
+fn narrow();
+
+#[job(concurrency = 3, scope = "resized")]
+fn wide();
+
+#[tokio::test]
+async fn jobs_with_different_limits_go_in_order_and_as_soon_as_they_fit() {
+    let fixture = Fixture::new().await;
+    let cancel = async |id| fixture.client.admin().cancel(id).await.unwrap();
+    let counts = async || {
+        let stats = fixture.stats().await;
+        (stats.ready, stats.waiting)
+    };
+    let (first, second) = (fixture.enqueue(narrow()).await, fixture.enqueue(narrow()).await);
+    let third = fixture.enqueue(wide()).await;
+    assert_eq!(counts().await, (1, 2), "a newcomer overtook the line");
+    cancel(&second).await;
+    assert_eq!(counts().await, (2, 0), "the line stood still when its first job left");
+
+    fixture.enqueue(narrow()).await;
+    fixture.enqueue(wide()).await;
+    cancel(&first).await;
+    assert_eq!(counts().await, (1, 2));
+    cancel(&third).await;
+    assert_eq!(counts().await, (2, 0), "a lower limit held back the job behind it");
+}
+
 #[tokio::test]
 async fn a_delayed_job_takes_its_gate_when_it_is_due() {
     let fixture = Fixture::new().await;

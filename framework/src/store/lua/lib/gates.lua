@@ -4,8 +4,12 @@ local function jobs_through(gate)
   return tonumber(call('HGET', GATES, gate)) or 0
 end
 
+local function is_concurrency(gate)
+  return string.sub(gate, 1, #'concurrency') == 'concurrency'
+end
+
 local function gate_override(gate)
-  return string.sub(gate, 1, #'concurrency') == 'concurrency' and tonumber(override_of(gate) or '') or nil
+  return is_concurrency(gate) and tonumber(override_of(gate) or '') or nil
 end
 
 -- For a job that is due.
@@ -13,9 +17,9 @@ local function pass_gate(job, lane)
   if job.gate and get_number(job, 'keeps_gate') then
     unset(job, 'keeps_gate')
   elseif job.gate then
-    if jobs_through(job.gate) >= (gate_override(job.gate) or get_number(job, 'limit')) then
-      return join_line(job.gate, job, 'normal')
-    end
+    local is_full = jobs_through(job.gate) >= (gate_override(job.gate) or get_number(job, 'limit'))
+    -- There can be room and a line: its first job has a lower limit, or it is about to be reviewed.
+    if is_full or first_of(WAITING, job.gate) then return join_line(job.gate, job, 'normal') end
     call('HINCRBY', GATES, job.gate, '1')
   end
   pass_rate(job, lane)
@@ -38,7 +42,8 @@ local function review_gate(gate, leaving)
       through = through + 1
     end
     admitted = admitted + 1
-    if through >= limit then break end
+    -- Saves a look at the next job, where that cannot have a higher limit.
+    if through >= limit and (override or not is_concurrency(gate)) then break end
     if admitted == MOST_ADMITTED_AT_ONCE or spent() then
       review_at(gate, now())
       break

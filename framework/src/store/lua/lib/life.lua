@@ -50,7 +50,8 @@ local function erase(id, record)
   local job = unseal(record.envelope)
   if record.state == 'waiting' then
     call('ZREM', WAITING, place_in_line(line_of(job), record.turn, id))
-    if line_of(job) == job.rate then review_rate(job.rate, 0) end
+    -- The next in line may have a higher limit.
+    if line_of(job) == job.rate then review_rate(job.rate, 0) else review_gate(job.gate, 0) end
   else
     call('ZREM', record.state == 'dead' and DEAD or DUE, id)
   end
