@@ -3,6 +3,8 @@
 -- Reply: 1 if that was a loss of data, 0 if the queue was removed on purpose.
 local vanished = ARGV[1]
 
+-- If it has gone again since the caller looked, the caller has to list it in the catalogue first.
+if vanished ~= '' then require_open() end
 allow_at_maxmemory()
 for _, lane in ipairs(LANES) do
   -- At 0, so that entries older than the group are delivered too.
