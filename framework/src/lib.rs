@@ -28,6 +28,8 @@ mod error;
 mod handler;
 mod job;
 mod lock;
+#[cfg(test)]
+mod model;
 mod schedule;
 mod store;
 mod worker;

@@ -21,7 +21,7 @@ pub enum RepairAction {
 }
 
 impl RepairAction {
-    pub(super) fn verb(self) -> &'static str {
+    pub(crate) fn verb(self) -> &'static str {
         match self {
             Self::Retry => "retry",
             Self::Cancel => "cancel",

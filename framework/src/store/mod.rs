@@ -40,6 +40,8 @@ pub(crate) use locks::{Attempt, Fence, Holder, LockStore, Release};
 pub(crate) use queue::QueueStore;
 pub(crate) use repair::{Repair, Target};
 pub(crate) use schedules::{Declaration, Look};
+#[cfg(test)]
+pub(crate) use scripts::SCRIPTS;
 pub(crate) use upkeep::{Retention, Survey};
 pub(crate) use wake::Wake;
 

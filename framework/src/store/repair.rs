@@ -13,7 +13,7 @@ pub(crate) enum Target<'a> {
     Seen(&'a StoredJob),
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Repair {
     Done,
     /// It is running, and has been marked as cancelled.

@@ -27,12 +27,16 @@ macro_rules! helpers {
 }
 
 macro_rules! scripts {
-    ($($name:ident = $file:literal with $helpers:tt;)*) => {$(
-        pub(super) static $name: Script = Script {
+    ($($name:ident = $file:literal with $helpers:tt;)*) => {
+        $(pub(super) static $name: Script = Script {
             source: concat!(helpers!($helpers), include_str!(concat!("lua/", $file, ".lua"))),
             digest: OnceLock::new(),
-        };
-    )*};
+        };)*
+
+        /// The file and the source of each script.
+        #[cfg(test)]
+        pub(crate) static SCRIPTS: &[(&str, &str)] = &[$(($file, $name.source)),*];
+    };
 }
 
 scripts! {

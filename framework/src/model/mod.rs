@@ -1,0 +1,90 @@
+//! Takes random steps on a real server and on a reference model, and compares the two after each.
+//!
+//! `TEST_SEED=7 cargo test --workspace --lib model::` replays one run. To add a feature, give it a variant in
+//! `step`, a row in `dice`, its rule in `reference`, an arm in `rig` and its rare turns in `coverage`. The rules
+//! for its keys go in `disagreements`.
+
+mod coverage;
+mod dice;
+mod reference;
+mod rig;
+mod step;
+
+use std::collections::BTreeSet;
+use std::panic::resume_unwind;
+use std::thread::{self, JoinHandle};
+
+use windlass_test_support::sized;
+
+use self::dice::Dice;
+use self::rig::Rig;
+use self::step::Step;
+
+const STEPS_A_RUN: usize = 200;
+const RUNS_AT_ONCE: usize = 2;
+const MOST_RUNS: u64 = 100;
+
+#[test]
+fn redis_follows_the_model_through_any_steps() {
+    if let Ok(seed) = std::env::var("TEST_SEED") {
+        run(seed.parse().expect("TEST_SEED is a number"));
+        return;
+    }
+    let mut missed = coverage::required();
+    for first in (0..MOST_RUNS).step_by(RUNS_AT_ONCE) {
+        // A change to the dice changes every run, so a few more may be needed to cover everything.
+        if first >= sized(8, MOST_RUNS) && missed.is_empty() {
+            break;
+        }
+        let runs: [_; RUNS_AT_ONCE] =
+            std::array::from_fn(|place| thread::spawn(move || run(first + place as u64)));
+        for covered in runs.map(JoinHandle::join) {
+            missed = &missed - &covered.unwrap_or_else(|panic| resume_unwind(panic));
+        }
+    }
+    assert!(missed.is_empty(), "no run came to these: {missed:#?}");
+}
+
+/// Gives what it covered.
+#[tokio::main(flavor = "current_thread")]
+async fn run(seed: u64) -> BTreeSet<String> {
+    let (mut rig, mut dice) = (Rig::new().await, Dice::new(seed));
+    let mut history = History { seed, steps: 0, lines: Vec::new() };
+    for _ in 0..STEPS_A_RUN {
+        let (step, twice) = (dice.next_step(&rig.model), dice.sends_twice());
+        history.take(&mut rig, step, twice).await;
+    }
+    for step in dice::clearing_out(&rig.model) {
+        history.take(&mut rig, step, false).await;
+    }
+    rig.assert_nothing_is_left();
+    coverage::reached(rig, dice)
+}
+
+/// Prints the steps of a run that fails.
+struct History {
+    seed: u64,
+    steps: usize,
+    lines: Vec<String>,
+}
+
+impl History {
+    async fn take(&mut self, rig: &mut Rig, step: Step, twice: bool) {
+        self.steps += 1;
+        self.lines.push(format!("{:3} {step:?}{}", self.steps, if twice { ", twice" } else { "" }));
+        let (jobs, runs) = (rig.model.last_number, rig.model.runs.len());
+        rig.take(&step, twice).await;
+        self.lines.extend((jobs + 1..=rig.model.last_number).map(|number| format!("      made #{number}")));
+        self.lines.extend(rig.model.runs[runs..].iter().map(|run| format!("      read {run:?}")));
+    }
+}
+
+impl Drop for History {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            let Self { seed, steps, lines } = self;
+            let replay = format!("TEST_SEED={seed} cargo test --workspace --lib model::");
+            eprintln!("{}\nSeed {seed} failed at step {steps}. To replay it: {replay}", lines.join("\n"));
+        }
+    }
+}
