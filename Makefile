@@ -12,7 +12,7 @@ UNPUBLISHED = $(shell sed -n 's/^name = "\(windlass-.*\)"/\1/p' $$(grep -l '^pub
 help:
 	@echo 'make demo         run thousands of jobs, kill a worker midway, and check that none is lost'
 	@echo 'make test         run the tests'
-	@echo 'make test-servers run the tests of the lock on Redis 7 and 8.8, Valkey and Kvrocks, or on SERVERS'
+	@echo 'make test-servers run the integration tests on each server, Cluster and Sentinel, or on SERVERS'
 	@echo 'make test-all     run all of those at their largest sizes, and check that the crates can be packaged'
 	@echo 'make chaos        check the promises under faults; takes SEED, MINUTES and SETUP=single|sentinel|cluster'
 	@echo 'make lint         check formatting, clippy, the API docs, the shell scripts and the benchmarks'

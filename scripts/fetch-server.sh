@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Prints the path of a server program, which it fetches from conda-forge into target/servers if need be.
 #
-# Usage: fetch-server.sh redis7|redis8|valkey|kvrocks
+# Usage: fetch-server.sh redis6|redis7|redis8|valkey|kvrocks
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -12,6 +12,7 @@ fail() {
 
 # Each package is named after its program.
 case ${1:-} in
+redis6) package=redis-server version=6.2 ;;
 redis7)
     [[ $(redis-server --version 2>/dev/null) == "Redis server v=7."* ]] && command -v redis-server && exit
     package=redis-server version=7.2
@@ -19,7 +20,7 @@ redis7)
 redis8) package=redis-server version=8.8 ;;
 valkey) package=valkey-server version=9 ;;
 kvrocks) package=kvrocks version=2.14 ;;
-*) fail "unknown server '${1:-}': use redis7, redis8, valkey or kvrocks" ;;
+*) fail "unknown server '${1:-}': use redis6, redis7, redis8, valkey or kvrocks" ;;
 esac
 
 prefix=$PWD/target/servers/$package-$version

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::wait::unhurriedly;
 use crate::{Server, eventually, eventually_some};
 
-const PRIMARIES: usize = 3;
+pub(crate) const PRIMARIES: usize = 3;
 const SLOTS: usize = 16_384;
 /// A replica gives up a manual failover after five seconds, without telling whoever asked for it.
 const FAILOVER_ABANDONED_AFTER: Duration = Duration::from_secs(6);

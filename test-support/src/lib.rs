@@ -1,22 +1,28 @@
 //! Servers, processes and faults for the tests of Windlass.
 
+mod acl;
 mod agreement;
 mod cluster;
+mod detour;
 mod monitor;
 mod process;
 mod proxy;
 mod sentinel;
 mod server;
+mod setup;
 mod tls;
 mod wait;
 
+pub use acl::Acl;
 pub use agreement::disagreements;
 pub use cluster::{Cluster, SlotMove};
+pub use detour::Detour;
 pub use monitor::{Monitor, ScriptWork};
 pub use process::{Process, Signal};
 pub use proxy::Proxy;
 pub use sentinel::SentinelGroup;
 pub use server::Server;
+pub use setup::Setup;
 pub use tls::{Certificates, TlsServer};
 pub use wait::{DEADLINE, eventually, eventually_some, in_time};
 

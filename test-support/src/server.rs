@@ -125,10 +125,11 @@ impl Server {
 
     /// How many times it has run `command`, scripts included.
     pub fn calls(&self, command: &str) -> u64 {
-        let stats: String = self.call(&["INFO", "commandstats"]);
-        let prefix = format!("cmdstat_{}:calls=", command.to_lowercase());
-        let line = stats.lines().find_map(|line| line.strip_prefix(&prefix));
-        line.map_or(0, |line| line.split(',').next().unwrap().parse().unwrap())
+        calls_in(&self.command_stats(), command)
+    }
+
+    pub(crate) fn command_stats(&self) -> String {
+        self.call(&["INFO", "commandstats"])
     }
 
     /// Moves the clock of a queue in the default namespace forward.
@@ -137,6 +138,12 @@ impl Server {
         self.call::<i64>(&["HINCRBY", &meta, "clock_offset", &by.as_millis().to_string()]);
         self.call::<i64>(&["PUBLISH", &format!("windlass:{{{queue}}}:wake"), "due"]);
     }
+}
+
+pub(crate) fn calls_in(stats: &str, command: &str) -> u64 {
+    let prefix = format!("cmdstat_{}:calls=", command.to_lowercase());
+    let line = stats.lines().find_map(|line| line.strip_prefix(&prefix));
+    line.map_or(0, |line| line.split(',').next().unwrap().parse().unwrap())
 }
 
 /// Below the kernel's own range, so that no outgoing connection takes the port during a restart.

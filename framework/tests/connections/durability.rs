@@ -9,7 +9,7 @@ fn confirming(url: String, durability: Durability) -> ClientBuilder {
     Client::builder(url).durability(durability)
 }
 
-fn has_waitaof(server: &Server) -> bool {
+pub(crate) fn has_waitaof(server: &Server) -> bool {
     server.call::<Vec<redis::Value>>(&["COMMAND", "INFO", "WAITAOF"]) != [redis::Value::Nil]
 }
 

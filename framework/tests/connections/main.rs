@@ -1,6 +1,7 @@
 //! How a client finds Redis, signs in, and follows it through failovers.
 
 mod access;
+mod acl;
 mod durability;
 mod failover;
 mod fixture;

@@ -1,5 +1,4 @@
 use windlass::{Client, ErrorKind, JobId, JobState};
-use windlass_test_support::Proxy;
 
 use crate::fixture::{Fixture, HOUR, fail, hold, note, numbered, start};
 
@@ -99,7 +98,7 @@ async fn any_job_but_a_running_one_can_be_deleted() {
 async fn a_repair_whose_reply_was_lost_still_reports_success() {
     let fixture = Fixture::new().await;
     let id = fixture.enqueue(note("x".into()).delay(HOUR)).await;
-    let proxy = Proxy::start(&fixture.server).await;
+    let proxy = fixture.proxy().await;
     let admin = Client::connect(proxy.url()).await.unwrap().admin();
     proxy.drop_reply_containing("\r\nok\r\n");
     admin.retry(&id).await.unwrap();

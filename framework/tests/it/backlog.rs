@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use windlass::{Client, ErrorKind, Job, JobHandle, JobState, Missed, Schedule, job};
-use windlass_test_support::Proxy;
 
 use crate::fixture::{Fixture, HOUR, READY, fail, hold, note, numbered, start};
 
@@ -118,7 +117,7 @@ async fn no_job_of_a_list_overtakes_a_refused_one_and_other_queues_go_on() {
 async fn a_resend_gets_the_same_answer_although_there_is_room_by_then() {
     let fixture = Fixture::new().await;
     fixture.limit_backlog(3).await;
-    let proxy = Proxy::start(&fixture.server).await;
+    let proxy = fixture.proxy().await;
     let client = Client::builder(proxy.url()).timeout(HOUR / 12).connect().await.unwrap();
     client.enqueue(note("loads the script".into())).await.unwrap();
     proxy.lose_replies();

@@ -2,9 +2,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, SystemTime};
 
 use windlass::{Client, ErrorKind, Job, JobState};
-use windlass_test_support::{Proxy, Server};
+use windlass_test_support::{Server, Setup};
 
-use crate::fixture::{Fixture, HOUR, fail, note, numbered, start};
+use crate::fixture::{Fixture, HOUR, READY, fail, note, numbered, start};
 
 #[tokio::test]
 async fn many_jobs_keep_their_order_and_their_ids_sort_by_it() {
@@ -79,7 +79,7 @@ async fn a_bad_job_is_refused_with_its_cause() {
 async fn a_failed_bulk_enqueue_says_which_jobs_went_in() {
     let fixture = Fixture::new().await;
     fixture.enqueue(note("opens the queue".into())).await;
-    let limit = fixture.server.info("used_memory") + 3_000_000;
+    let limit = fixture.server.primary_of(READY).info("used_memory") + 3_000_000;
     fixture.server.call::<()>(&["CONFIG", "SET", "maxmemory", &limit.to_string()]);
     let jobs =
         std::iter::once(note("x".into()).queue("?")).chain((0..10_000).map(|_| note("x".repeat(1000))));
@@ -97,7 +97,7 @@ async fn a_failed_bulk_enqueue_says_which_jobs_went_in() {
 #[tokio::test]
 async fn a_resend_after_a_lost_reply_makes_no_second_job() {
     let fixture = Fixture::new().await;
-    let proxy = Proxy::start(&fixture.server).await;
+    let proxy = fixture.proxy().await;
     let client = Client::connect(proxy.url()).await.unwrap();
     client.enqueue(note("first".into())).await.unwrap();
     proxy.drop_reply_containing("\r\n");
@@ -108,8 +108,8 @@ async fn a_resend_after_a_lost_reply_makes_no_second_job() {
 
 #[tokio::test]
 async fn an_error_tells_a_job_that_was_not_sent_from_one_in_doubt() {
-    let server = Server::start().await;
-    let proxy = Proxy::start(&server).await;
+    let server = Setup::chosen().await;
+    let proxy = server.proxy_for(READY).await;
     let client = Client::builder(proxy.url()).timeout(Duration::from_secs(1)).connect().await.unwrap();
     proxy.go_silent();
     assert_eq!(client.enqueue(note("x".into())).await.unwrap_err().kind(), ErrorKind::OutcomeUnknown);
@@ -126,6 +126,7 @@ async fn an_error_tells_a_job_that_was_not_sent_from_one_in_doubt() {
 #[tokio::test]
 async fn namespaces_do_not_see_each_other() {
     let fixture = Fixture::new().await;
+    fixture.server.grant(&["~shop:*", "&shop:*"]);
     let other = Client::builder(fixture.server.url()).namespace("shop").connect().await.unwrap();
     other.enqueue(note("x".into())).await.unwrap();
     assert_eq!(fixture.client.admin().stats().await.unwrap(), []);
@@ -134,6 +135,7 @@ async fn namespaces_do_not_see_each_other() {
 
 #[tokio::test]
 async fn a_password_works_encoded_or_on_its_own_and_is_never_shown() {
+    Setup::does_not_apply("it writes its own URLs, as `connections` does for a Sentinel");
     let server = Server::with_options(&["--requirepass", "123#s3cret/@%"]).await;
     let url = |password: &str| format!("redis://default:{password}@127.0.0.1:{}", server.port());
     let client = Client::connect(url("123%23s3cret%2F%40%25")).await.unwrap();

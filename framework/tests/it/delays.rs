@@ -1,9 +1,11 @@
 use std::time::{Duration, SystemTime};
 
-use windlass::JobState;
+use windlass::{Client, JobState};
 use windlass_test_support::eventually;
 
-use crate::fixture::{Fixture, HOUR, note, start};
+use crate::fixture::{Fixture, HOUR, READY, note, start};
+
+const WAKE: &str = "windlass:{default}:wake";
 
 #[tokio::test]
 async fn no_job_starts_before_its_time() {
@@ -42,13 +44,18 @@ async fn delayed_jobs_run_in_the_order_of_their_times_on_the_clock_of_redis() {
 #[tokio::test]
 async fn only_a_job_that_is_due_before_all_others_wakes_the_workers() {
     let fixture = Fixture::new().await;
-    for (hours, wake_ups) in [(5, 1), (6, 1), (4, 2)] {
+    let primary = fixture.server.primary_of(READY);
+    for (hours, wake_ups) in [(5, 1), (6, 0), (4, 1)] {
+        let mut connection = primary.connection();
+        let mut listener = connection.as_pubsub();
+        listener.subscribe(WAKE).unwrap();
         fixture.enqueue(note("x".into()).delay(hours * HOUR)).await;
-        assert_eq!(fixture.server.calls("publish"), wake_ups);
+        primary.call::<()>(&["PUBLISH", WAKE, "end"]);
+        let heard = std::iter::repeat_with(|| listener.get_message().unwrap());
+        assert_eq!(heard.take_while(|message| message.get_payload_bytes() != b"end").count(), wake_ups);
     }
     let _worker = start(fixture.worker());
-    let listeners =
-        || fixture.server.call::<(String, u64)>(&["PUBSUB", "NUMSUB", "windlass:{default}:wake"]).1;
+    let listeners = || fixture.server.call::<(String, u64)>(&["PUBSUB", "NUMSUB", WAKE]).1;
     eventually("the worker listens", async || listeners() == 1).await;
 }
 
@@ -69,8 +76,9 @@ async fn a_worker_does_not_poll_for_a_distant_job() {
 
 #[tokio::test]
 async fn a_delayed_job_runs_even_if_every_wake_up_is_lost() {
-    let fixture = Fixture::new().await;
-    fixture.server.call::<()>(&["ACL", "SETUSER", "default", "resetchannels"]);
+    let mut fixture = Fixture::new().await;
+    fixture.server.call::<()>(&["ACL", "SETUSER", "deaf", "on", "nopass", "~*", "+@all", "resetchannels"]);
+    fixture.client = Client::builder(fixture.server.url()).username("deaf").connect().await.unwrap();
     let _worker = start(fixture.worker());
     fixture.enqueue(note("first".into())).await;
     fixture.done(1).await;

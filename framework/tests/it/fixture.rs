@@ -9,7 +9,7 @@ use windlass::{
     Client, Error, JobContext, JobId, JobInfo, JobResult, JobState, QueueStats, StopHandle, Worker,
     WorkerBuilder, job,
 };
-use windlass_test_support::{Server, eventually, eventually_some, in_time};
+use windlass_test_support::{DEADLINE, Detour, Setup, eventually, eventually_some, in_time};
 
 pub(crate) const READY: &str = "windlass:{default}:ready";
 pub(crate) const HOUR: Duration = Duration::from_secs(3600);
@@ -57,17 +57,27 @@ pub(crate) async fn fail(label: String, journal: &Journal, ctx: &JobContext) -> 
 }
 
 pub(crate) struct Fixture {
-    pub(crate) server: Server,
+    pub(crate) server: Setup,
     pub(crate) client: Client,
     pub(crate) journal: Arc<Journal>,
 }
 
 impl Fixture {
+    /// In the set-up that `TEST_SETUP` names.
     pub(crate) async fn new() -> Self {
-        let server = Server::start().await;
-        let client = Client::connect(server.url()).await.unwrap();
+        Self::on(Setup::chosen().await).await
+    }
+
+    pub(crate) async fn on(server: Setup) -> Self {
+        // On a busy machine, a test's own work can hold up its runtime for longer than the default timeout.
+        let client = Client::builder(server.url()).timeout(DEADLINE).connect().await.unwrap();
         let journal = Arc::new(Journal { starts: Mutex::default(), releases: Semaphore::new(0) });
         Self { server, client, journal }
+    }
+
+    /// A proxy before the primary of the default queue.
+    pub(crate) async fn proxy(&self) -> Detour {
+        self.server.proxy_for(READY).await
     }
 
     /// A worker with the jobs above. Tests add their own.

@@ -1,5 +1,7 @@
-//! The library against real servers, through its public API.
+//! The library against real servers, through its public API. `make test-servers` runs all of this on each kind
+//! of server, and in each set-up.
 
+mod acl;
 mod admin;
 mod backlog;
 mod bulk_repair;

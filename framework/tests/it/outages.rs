@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use windlass::Client;
-use windlass_test_support::{Proxy, eventually};
+use windlass_test_support::eventually;
 
 use crate::fixture::{Fixture, HOUR, READY, hold, note, start};
 
 #[tokio::test]
 async fn a_worker_that_starts_before_redis_waits_for_it() {
     let fixture = Fixture::new().await;
-    let proxy = Proxy::start(&fixture.server).await;
+    let proxy = fixture.proxy().await;
     proxy.refuse();
     let _worker = start(fixture.worker_through(Client::builder(proxy.url()).connect_lazy().unwrap()));
     fixture.enqueue(note("x".into())).await;
@@ -33,7 +33,7 @@ async fn forgotten_scripts_and_a_destroyed_group_are_made_again() {
 #[tokio::test]
 async fn a_job_whose_read_reply_was_lost_is_handed_back_with_no_crash_and_no_wait_for_a_lease() {
     let fixture = Fixture::new().await;
-    let proxy = Proxy::start(&fixture.server).await;
+    let proxy = fixture.proxy().await;
     let client = Client::connect(proxy.url()).await.unwrap();
     let _worker = start(fixture.worker_through(client).lease(HOUR));
     fixture.enqueue(hold("running".into())).await;

@@ -1,25 +1,23 @@
 //! A call that finds its work done still writes, so that a `WAIT` after it cannot confirm falsely.
 
+use redis::Commands;
 use windlass::{Client, Missed, Schedule};
-use windlass_test_support::{Proxy, Server, eventually, in_time};
+use windlass_test_support::{Setup, eventually, in_time};
 
-use crate::fixture::{Fixture, HOUR, note, start};
+use crate::fixture::{Fixture, HOUR, READY, note, start};
 
-/// The offset of replication moves only on a server that has had a replica.
-async fn replica_of(primary: &Server) -> Server {
-    primary.call::<()>(&["CONFIG", "SET", "repl-diskless-sync-delay", "0"]);
-    primary.call::<()>(&["CONFIG", "SET", "repl-ping-replica-period", "3600"]);
-    let replica = Server::with_options(&["--replicaof", "127.0.0.1", &primary.port().to_string()]).await;
-    let follows = async || replica.call::<String>(&["INFO", "replication"]).contains("link_status:up");
-    eventually("the replica follows", follows).await;
-    replica
+/// The offset of replication moves only on a server that has a replica, and pings would move it too.
+async fn replicated() -> Fixture {
+    let fixture = Fixture::on(Setup::chosen_with_replicas().await).await;
+    fixture.server.call::<()>(&["CONFIG", "SET", "repl-ping-replica-period", "3600"]);
+    fixture
 }
 
 #[tokio::test]
 async fn a_resent_enqueue_makes_a_replicated_write_even_at_maxmemory() {
-    let fixture = Fixture::new().await;
-    let server = &fixture.server;
-    let (_replica, proxy) = (replica_of(server).await, Proxy::start(server).await);
+    let fixture = replicated().await;
+    let server = fixture.server.primary_of(READY);
+    let proxy = fixture.proxy().await;
     let client = Client::builder(proxy.url()).timeout(HOUR / 12).connect().await.unwrap();
     client.enqueue(note("opens the queue".into())).await.unwrap();
 
@@ -43,9 +41,9 @@ async fn a_resent_enqueue_makes_a_replicated_write_even_at_maxmemory() {
 
 #[tokio::test]
 async fn a_resent_tick_makes_a_replicated_write_even_at_maxmemory() {
-    let fixture = Fixture::new().await;
-    let server = &fixture.server;
-    let (replica, proxy) = (replica_of(server).await, Proxy::start(server).await);
+    let fixture = replicated().await;
+    let server = fixture.server.primary_of(READY);
+    let (replica, proxy) = (fixture.server.replica_of(READY), fixture.proxy().await);
     fixture.half_past(&["default"]);
     // The first send makes four large jobs, and so fills Redis.
     let (schedule, large) = (Schedule::cron("@hourly").unwrap().missed(Missed::All), "x".repeat(1_000_000));
@@ -58,7 +56,10 @@ async fn a_resent_tick_makes_a_replicated_write_even_at_maxmemory() {
     proxy.drop_reply_containing("*1\r\n:0\r\n");
     let client = Client::connect(proxy.url()).await.unwrap();
     let _worker = start(fixture.worker_through(client).queue("default").upkeep_only());
-    let has_it = async || replica.call(&["HEXISTS", "windlass:{default}:meta", "repeated_calls"]);
+    // A replica in a cluster answers reads only on request, and one elsewhere refuses the request.
+    let mut replica = replica.connection();
+    _ = redis::cmd("READONLY").exec(&mut replica);
+    let has_it = async || replica.hexists("windlass:{default}:meta", "repeated_calls").unwrap();
     eventually("the replica has the resend's write", has_it).await;
 
     let refusal = fixture.client.enqueue(note("new".into())).await.unwrap_err();

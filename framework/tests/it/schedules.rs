@@ -182,7 +182,7 @@ async fn a_redis_that_restarts_empty_gets_the_schedule_again() {
     fixture.half_past(&[QUEUE]);
     let _worker = start(fixture.worker_of::<HourlyJob>());
     fixture.schedule_when("it is declared", |_| true).await;
-    fixture.server.restart().await;
+    fixture.server.primary_of_mut(&format!("{{{QUEUE}}}")).restart().await;
     let next = fixture.schedule_when("it is declared again", |_| true).await.next_at.unwrap();
     fixture.server.advance_clock(QUEUE, HOUR);
     assert!(fixture.ticks(1).await[0] >= next);

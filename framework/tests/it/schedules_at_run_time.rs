@@ -85,11 +85,12 @@ async fn a_move_that_stops_halfway_is_finished_by_a_worker_with_no_tick_doubled_
         fixture.put("a", QUEUE).await.unwrap();
         // A key of the wrong type stops the client at that queue's step, as a crash would.
         let key = format!("windlass:{{{broken}}}:schedules");
-        fixture.server.call::<()>(&["COPY", &key, "saved"]);
+        let saved = format!("{key}:saved");
+        fixture.server.call::<()>(&["COPY", &key, &saved]);
         fixture.server.call::<()>(&["SET", &key, "in the way"]);
         assert_eq!(fixture.put("a", OTHER).await.unwrap_err().kind(), ErrorKind::OutcomeUnknown);
         fixture.server.call::<()>(&["DEL", &key]);
-        fixture.server.call::<()>(&["COPY", "saved", &key]);
+        fixture.server.call::<()>(&["COPY", &saved, &key]);
 
         for queue in [QUEUE, OTHER] {
             fixture.server.advance_clock(queue, HOUR);
@@ -134,7 +135,8 @@ async fn many_schedules_cost_an_idle_worker_nothing_and_tick_in_short_scripts() 
     let is_planned = async || fixture.server.call::<(String, u64)>(&last_planned).1 % 3_600_000 == 0;
     eventually("every first tick is known", is_planned).await;
 
-    let (monitor, reads) = (Monitor::start(&fixture.server), fixture.server.calls("xreadgroup"));
+    let primary = fixture.server.primary_of(last_planned[1]);
+    let (monitor, reads) = (Monitor::start(primary), fixture.server.calls("xreadgroup"));
     eventually("the worker has looked many times", async || {
         fixture.server.advance_clock(QUEUE, std::time::Duration::ZERO);
         fixture.server.calls("xreadgroup") > reads + 3
@@ -144,7 +146,7 @@ async fn many_schedules_cost_an_idle_worker_nothing_and_tick_in_short_scripts() 
     assert!(idle.commands < 30, "{idle:?}");
 
     let _second = start(fixture.worker().queue(QUEUE));
-    let monitor = Monitor::start(&fixture.server);
+    let monitor = Monitor::start(primary);
     fixture.server.advance_clock(QUEUE, HOUR);
     fixture.clock_when("all have run", |stats| stats.totals.done >= count as u64 && stats.ready == 0).await;
     assert!(monitor.heaviest_script().commands < 1000);

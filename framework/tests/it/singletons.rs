@@ -93,7 +93,12 @@ async fn a_panic_a_timeout_or_a_shutdown_leaves_no_lock() {
     let fixture = Fixture::new().await;
     let worker = fixture.worker().handler::<ShipJob>().handler::<ExplodeJob>();
     let worker = start(worker.grace(Duration::ZERO));
-    let locks = || fixture.server.call::<u64>(&["EXISTS", LOCK, "windlass:lock:{explode}"]);
+    let locks = || {
+        [LOCK, "windlass:lock:{explode}"]
+            .into_iter()
+            .filter(|key| fixture.server.call(&["EXISTS", key]))
+            .count()
+    };
     for job in [explode(), ship(7).timeout(Duration::from_millis(50))] {
         fixture.job_when(&fixture.enqueue(job).await, JobState::Dead).await;
         assert_eq!(locks(), 0);

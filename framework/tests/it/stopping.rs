@@ -54,11 +54,12 @@ async fn stopping_now_or_dropping_the_run_skips_the_grace() {
 #[tokio::test]
 async fn a_worker_stops_when_its_future_resolves_even_without_redis() {
     let mut fixture = Fixture::new().await;
+    fixture.client = windlass::Client::connect(fixture.server.url()).await.unwrap();
     fixture.enqueue(note("x".into())).await;
     let worker = fixture.worker().grace(HOUR).build().unwrap();
     let shutdown = async {
         fixture.done(1).await;
-        fixture.server.kill();
+        fixture.server.primary_of_mut(READY).kill();
     };
     in_time("the worker stops", worker.run_until(shutdown)).await.unwrap();
 }

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use windlass::{Client, ErrorKind, Handler, Job, JobContext, JobResult, JobState, job};
-use windlass_test_support::{Proxy, eventually};
+use windlass_test_support::eventually;
 
 use crate::fixture::{Fixture, HOUR, Journal, note, numbered, start};
 
@@ -69,7 +69,7 @@ async fn deleting_a_job_frees_its_key_and_nobody_elses() {
 async fn duplicates_within_a_batch_are_told_even_after_a_lost_reply() {
     let fixture = Fixture::new().await;
     let first = fixture.enqueue(digest("0".into(), false)).await;
-    let proxy = Proxy::start(&fixture.server).await;
+    let proxy = fixture.proxy().await;
     let client = Client::connect(proxy.url()).await.unwrap();
     proxy.drop_reply_containing(&first.to_string()[..26]);
     let handles =

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::runtime::Handle;
 use windlass::{Client, Error, ErrorKind, Lock, LockGuard};
-use windlass_test_support::{Proxy, Server, eventually};
+use windlass_test_support::{Detour, Setup, eventually};
 
 /// A lock with this TTL is freed by a release, or not at all.
 pub(crate) const HOUR: Duration = Duration::from_secs(3600);
@@ -16,27 +16,22 @@ pub(crate) const SHORT: Duration = Duration::from_secs(2);
 pub(crate) const KEY: &str = "windlass:lock:{a}";
 pub(crate) const FENCE: &str = "windlass:lock:{a}:fence";
 
-pub(crate) async fn server() -> Server {
-    let is_kvrocks = std::env::var("TEST_REDIS_SERVER").is_ok_and(|program| program.ends_with("kvrocks"));
-    if is_kvrocks {
-        Server::with_options(&["--dir", "data", "--log-dir", "stdout", "--workers", "1"]).await
-    } else {
-        Server::with_options(&["--repl-diskless-sync-delay", "0"]).await
-    }
-}
-
 pub(crate) fn client_of(url: String) -> Client {
     Client::builder(url).lock_ttl(HOUR).connect_lazy().unwrap()
 }
 
 pub(crate) struct Fixture {
-    pub(crate) server: Server,
+    pub(crate) server: Setup,
     pub(crate) client: Client,
 }
 
 impl Fixture {
+    /// In the set-up that `TEST_SETUP` names.
     pub(crate) async fn new() -> Self {
-        let server = server().await;
+        Self::on(Setup::chosen().await)
+    }
+
+    pub(crate) fn on(server: Setup) -> Self {
         Self { client: client_of(server.url()), server }
     }
 
@@ -54,8 +49,8 @@ impl Fixture {
     }
 
     /// The same lock through a proxy, with the connection open and the scripts loaded.
-    pub(crate) async fn proxied(&self) -> (Proxy, Lock) {
-        let proxy = Proxy::start(&self.server).await;
+    pub(crate) async fn proxied(&self) -> (Detour, Lock) {
+        let proxy = self.server.proxy_for(KEY).await;
         let lock = client_of(proxy.url()).lock("a");
         lock.run(async |_| ()).await.unwrap();
         (proxy, lock)

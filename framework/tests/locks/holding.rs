@@ -8,7 +8,7 @@ use tokio::task::JoinSet;
 use windlass::{Client, ErrorKind};
 use windlass_test_support::{in_time, sized};
 
-use crate::fixture::{FENCE, Fixture, HOUR, SHORT, assert_fails};
+use crate::fixture::{FENCE, Fixture, HOUR, KEY, SHORT, assert_fails};
 
 #[tokio::test]
 async fn a_held_lock_keeps_out_others_and_its_own_client_until_it_is_released() {
@@ -17,6 +17,7 @@ async fn a_held_lock_keeps_out_others_and_its_own_client_until_it_is_released() 
     assert!(fixture.rival().try_acquire().await.unwrap().is_none());
     assert!(fixture.lock().try_acquire().await.unwrap().is_none());
     assert!(fixture.client.lock("b").try_acquire().await.unwrap().is_some());
+    fixture.server.grant(&["~other:*", "&other:*"]);
     let elsewhere = Client::builder(fixture.server.url()).namespace("other").connect().await.unwrap();
     assert!(elsewhere.lock("a").try_acquire().await.unwrap().is_some());
 
@@ -135,7 +136,7 @@ async fn bad_names_and_ttls_are_refused() {
 async fn an_absent_redis_is_an_error_and_not_a_busy_lock() {
     let mut fixture = Fixture::new().await;
     let client = Client::builder(fixture.server.url()).timeout(Duration::from_millis(300));
-    fixture.server.kill();
+    fixture.server.primary_of_mut(KEY).kill();
     let lock = client.connect_lazy().unwrap().lock("a");
     assert_fails(lock.try_acquire().await, ErrorKind::Unreachable, "cannot reach Redis");
     assert_fails(lock.acquire().await, ErrorKind::Unreachable, "cannot reach Redis");

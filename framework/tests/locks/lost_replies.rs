@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use windlass::{Client, ErrorKind};
-use windlass_test_support::{Proxy, eventually, in_time, sized};
+use windlass_test_support::{eventually, in_time, sized};
 
 use crate::fixture::{Fixture, HOUR, KEY, SHORT, assert_fails};
 use crate::waiting::spawn_waiter;
@@ -40,7 +40,7 @@ async fn an_acquire_whose_answer_took_longer_than_the_ttl_gives_a_fresh_lock() {
 #[tokio::test]
 async fn an_acquire_that_failed_for_want_of_an_answer_is_undone() {
     let fixture = Fixture::new().await;
-    let proxy = Proxy::start(&fixture.server).await;
+    let proxy = fixture.server.proxy_for(KEY).await;
     let lock = Client::builder(proxy.url()).timeout(SHORT).connect_lazy().unwrap().lock("a").ttl(HOUR);
     lock.run(async |_| ()).await.unwrap();
     proxy.lose_replies();

@@ -1,4 +1,4 @@
-//! The lock against real servers. `make test-servers` runs all of this on each kind of server.
+//! The lock against real servers. `make test-servers` runs all of this on each kind of server and set-up.
 
 mod cancelling;
 mod detached;

@@ -3,8 +3,8 @@
 use windlass::{Client, ErrorKind, LockMode};
 use windlass_test_support::in_time;
 
-use crate::fixture::{Fixture, HOUR, SHORT, assert_fails};
-use crate::modes::best_mode;
+use crate::fixture::{Fixture, HOUR, KEY, SHORT, assert_fails};
+use crate::modes::{best_mode, with_native_commands};
 use crate::waiting::spawn_waiter;
 
 /// All that a lock needs, as `docs/locks.md` lists it.
@@ -12,7 +12,8 @@ const LEAST: &str = "+eval +evalsha +get +set +del +pttl +pexpire +pexpireat +ti
 
 fn set_rights(fixture: &Fixture, rights: &str) {
     let user = ["ACL", "SETUSER", "app", "on", ">secret", "resetchannels", "~windlass:lock:*", "-@all"];
-    fixture.server.call::<()>(&user.into_iter().chain(rights.split(' ')).collect::<Vec<_>>());
+    let rights = rights.split(' ').chain(["+cluster|slots"]);
+    fixture.server.call::<()>(&user.into_iter().chain(rights).collect::<Vec<_>>());
 }
 
 async fn limited_to(rights: &str) -> Fixture {
@@ -35,7 +36,7 @@ async fn everything_works(fixture: &Fixture) {
 
 #[tokio::test]
 async fn locks_work_at_maxmemory_and_native_commands_return_when_there_is_room() {
-    let fixture = Fixture::new().await;
+    let fixture = with_native_commands().await;
     fixture.server.call::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
     everything_works(&fixture).await;
 
@@ -55,7 +56,8 @@ async fn locks_work_with_no_right_to_native_commands_or_to_pub_sub() {
 async fn a_denied_channel_fails_no_release() {
     let fixture = limited_to("+@all").await;
     everything_works(&fixture).await;
-    assert_eq!(fixture.server.calls("publish"), 0);
+    let denials = format!("{:?}", fixture.server.primary_of(KEY).call::<redis::Value>(&["ACL", "LOG"]));
+    assert!(denials.contains("channel") && denials.contains(KEY), "{denials}");
 }
 
 #[tokio::test]

@@ -21,6 +21,15 @@ pub(crate) fn best_mode(fixture: &Fixture) -> LockMode {
     best
 }
 
+/// The smallest ACL leaves them out.
+pub(crate) async fn with_native_commands() -> Fixture {
+    let fixture = Fixture::new().await;
+    for mode in NATIVE.into_iter().filter(|&mode| has(&fixture, mode)) {
+        fixture.server.grant(&[format!("+{mode}")]);
+    }
+    fixture
+}
+
 fn forced(fixture: &Fixture, mode: LockMode) -> Lock {
     Client::builder(fixture.server.url()).lock_mode(mode).connect_lazy().unwrap().lock("a")
 }
@@ -28,10 +37,10 @@ fn forced(fixture: &Fixture, mode: LockMode) -> Lock {
 /// The commands that may change a lock, once for each time that `work` made the server run one.
 async fn commands_of(fixture: &Fixture, work: impl Future) -> Vec<&'static str> {
     let names = ["cad", "cas", "delex", "delifeq", "eval", "evalsha", "set"];
-    let before = names.map(|name| fixture.server.calls(name));
+    let before = fixture.server.calls_of(names);
     work.await;
-    let times = |(name, before)| vec![name; (fixture.server.calls(name) - before) as usize];
-    names.into_iter().zip(before).flat_map(times).collect()
+    let after = fixture.server.calls_of(names);
+    (0..names.len()).flat_map(|at| vec![names[at]; (after[at] - before[at]) as usize]).collect()
 }
 
 async fn assert_uses(fixture: &Fixture, lock: Lock, mode: LockMode) {
@@ -57,19 +66,19 @@ async fn assert_uses(fixture: &Fixture, lock: Lock, mode: LockMode) {
 
 #[tokio::test]
 async fn the_servers_own_commands_are_found_and_used() {
-    let fixture = Fixture::new().await;
+    let fixture = with_native_commands().await;
     assert_uses(&fixture, fixture.lock(), best_mode(&fixture)).await;
 }
 
 #[tokio::test]
 async fn scripts_can_be_forced() {
-    let fixture = Fixture::new().await;
+    let fixture = with_native_commands().await;
     assert_uses(&fixture, forced(&fixture, LockMode::Lua), LockMode::Lua).await;
 }
 
 #[tokio::test]
 async fn a_forced_mode_is_used_or_else_refused_before_a_lock_is_taken() {
-    let fixture = Fixture::new().await;
+    let fixture = with_native_commands().await;
     for mode in NATIVE {
         if has(&fixture, mode) {
             assert_uses(&fixture, forced(&fixture, mode), mode).await;
@@ -87,7 +96,7 @@ async fn a_forced_mode_is_used_or_else_refused_before_a_lock_is_taken() {
 
 #[tokio::test]
 async fn an_acquire_is_one_script_and_forgotten_scripts_are_sent_again() {
-    let fixture = Fixture::new().await;
+    let fixture = with_native_commands().await;
     let guard = fixture.hold().await;
     fixture.server.call::<()>(&["SCRIPT", "FLUSH"]);
     guard.release().await.unwrap();

@@ -4,15 +4,17 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use windlass::{ErrorKind, Lock, Redlock, Unfenced};
-use windlass_test_support::{Server, Signal, eventually, in_time, sized};
+use windlass_test_support::{Setup, Signal, eventually, in_time, sized};
 
-use crate::fixture::{HOUR, KEY, SHORT, assert_fails, client_of, server};
+use crate::fixture::{HOUR, KEY, SHORT, assert_fails, client_of};
 
-struct Five([Server; 5]);
+/// The last, which no test stops, is of the chosen set-up.
+struct Five([Setup; 5]);
 
 impl Five {
     async fn start() -> Self {
-        Self(tokio::join!(server(), server(), server(), server(), server()).into())
+        let single = || Setup::named("single");
+        Self(tokio::join!(single(), single(), single(), single(), Setup::chosen()).into())
     }
 
     /// The lock `a`, with connections of its own.
@@ -21,7 +23,7 @@ impl Five {
     }
 }
 
-fn holders(servers: &[Server]) -> usize {
+fn holders(servers: &[Setup]) -> usize {
     servers.iter().filter(|server| server.call(&["EXISTS", KEY])).count()
 }
 
@@ -46,12 +48,12 @@ async fn assert_exclusion(five: &Five, rounds: u64) {
 async fn it_excludes_with_two_of_five_servers_down_and_refuses_with_three() {
     let mut five = Five::start().await;
     assert_exclusion(&five, sized(15, 300)).await;
-    five.0[0].kill();
-    five.0[1].kill();
+    five.0[0].primary_of_mut(KEY).kill();
+    five.0[1].primary_of_mut(KEY).kill();
     assert_exclusion(&five, sized(15, 300)).await;
     assert_eq!(holders(&five.0[2..]), 0);
 
-    five.0[2].kill();
+    five.0[2].primary_of_mut(KEY).kill();
     assert_fails(five.lock().acquire().await, ErrorKind::Unreachable, "2 of 5 servers answered, and 3 must");
     eventually("the two votes are taken back", async || holders(&five.0[3..]) == 0).await;
 }
@@ -59,14 +61,19 @@ async fn it_excludes_with_two_of_five_servers_down_and_refuses_with_three() {
 #[tokio::test]
 async fn it_excludes_with_two_servers_frozen() {
     let five = Five::start().await;
-    five.0[..2].iter().for_each(|server| server.signal(Signal::STOP));
+    five.0[..2].iter().for_each(|server| server.primary_of(KEY).signal(Signal::STOP));
     assert_exclusion(&five, 3).await;
 }
 
 #[tokio::test]
 async fn a_held_lock_outlives_two_servers_and_is_lost_with_the_third() {
     let mut five = Five::start().await;
-    let lock = five.lock().ttl(SHORT);
+    // A short TTL leaves a vote too little time to connect on a busy machine.
+    let [lock, rival] = [five.lock(), five.lock()];
+    for lock in [&lock, &rival] {
+        lock.run(async |_| ()).await.unwrap();
+    }
+    let lock = lock.ttl(SHORT);
     let guard = in_time("all five have the lock", async {
         loop {
             let guard = lock.acquire().await.unwrap();
@@ -76,16 +83,12 @@ async fn a_held_lock_outlives_two_servers_and_is_lost_with_the_third() {
         }
     });
     let guard = guard.await;
-    five.0[0].kill();
-    five.0[1].signal(Signal::STOP);
-    assert_fails(
-        five.lock().wait(SHORT + SHORT / 2).ttl(SHORT).acquire().await,
-        ErrorKind::LockBusy,
-        "still held",
-    );
+    five.0[0].primary_of_mut(KEY).kill();
+    five.0[1].primary_of(KEY).signal(Signal::STOP);
+    assert_fails(rival.wait(SHORT + SHORT / 2).ttl(SHORT).acquire().await, ErrorKind::LockBusy, "still held");
     assert!(!guard.is_lost());
 
-    five.0[2].kill();
+    five.0[2].primary_of_mut(KEY).kill();
     in_time("the loss is noticed", guard.lost()).await;
     assert_fails(guard.release().await, ErrorKind::LockLost, "not renewed");
 }
@@ -117,7 +120,7 @@ async fn a_token_works_while_a_majority_has_it() {
 
 #[tokio::test]
 async fn it_needs_a_server_and_counts_none_twice() {
-    let server = server().await;
+    let server = Setup::chosen().await;
     assert_fails(Redlock::new([]), ErrorKind::Invalid, "no server");
     assert_fails(
         Redlock::new([client_of(server.url()), client_of(server.url())]),

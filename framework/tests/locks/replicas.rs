@@ -3,24 +3,25 @@
 use std::time::Duration;
 
 use windlass::{Client, ErrorKind};
-use windlass_test_support::{Server, Signal, eventually};
+use windlass_test_support::{Setup, Signal, eventually};
 
-use crate::fixture::{Fixture, SHORT, assert_fails, client_of, server};
+use crate::fixture::{Fixture, KEY, SHORT, assert_fails, client_of};
 
-async fn replica_of(fixture: &Fixture) -> Server {
-    let replica = server().await;
-    replica.call::<()>(&["SLAVEOF", "127.0.0.1", &fixture.server.port().to_string()]);
-    let probe = fixture.client.lock("probe").replicas(1);
+async fn replicated(server: Setup) -> Fixture {
+    server.grant_extra("replicas");
+    let fixture = Fixture::on(server);
+    let probe = fixture.lock().replicas(1);
     eventually("the replica follows", async || probe.run(async |_| ()).await.is_ok()).await;
-    replica
+    fixture
 }
 
 #[tokio::test]
 async fn a_confirmed_lock_survives_a_failover() {
-    let mut fixture = Fixture::new().await;
-    let replica = replica_of(&fixture).await;
+    Setup::does_not_apply("it promotes a replica by hand; `connections` has the real failovers");
+    let mut fixture = replicated(Setup::named_with_replicas("single").await).await;
     let guard = fixture.lock().replicas(1).acquire().await.unwrap();
-    fixture.server.kill();
+    fixture.server.primary_of_mut(KEY).kill();
+    let replica = fixture.server.replica_of(KEY);
     replica.call::<()>(&["SLAVEOF", "NO", "ONE"]);
 
     let promoted = client_of(replica.url()).lock("a");
@@ -31,13 +32,12 @@ async fn a_confirmed_lock_survives_a_failover() {
 
 #[tokio::test]
 async fn a_lock_that_too_few_replicas_confirm_is_given_up() {
-    let fixture = Fixture::new().await;
-    let replica = replica_of(&fixture).await;
+    let fixture = replicated(Setup::chosen_with_replicas().await).await;
     assert_fails(fixture.lock().replicas(2).acquire().await, ErrorKind::Unconfirmed, "of 2 replicas");
     assert!(!fixture.is_held());
 
     // It has confirmed every earlier write, which a `WAIT` on the wrong connection would accept.
-    replica.signal(Signal::STOP);
+    fixture.server.replica_of(KEY).signal(Signal::STOP);
     assert_fails(fixture.lock().replicas(1).try_acquire().await, ErrorKind::Unconfirmed, "0 of 1 replicas");
     assert!(!fixture.is_held());
 }
@@ -45,19 +45,21 @@ async fn a_lock_that_too_few_replicas_confirm_is_given_up() {
 #[tokio::test]
 async fn an_owner_that_enters_again_is_confirmed_too_and_keeps_its_first_guard() {
     let fixture = Fixture::new().await;
+    fixture.server.grant_extra("replicas");
     let lock = fixture.client.lock_owner().lock("a");
     let outer = lock.acquire().await.unwrap();
-    assert_fails(lock.replicas(1).acquire().await, ErrorKind::Unconfirmed, "0 of 1 replicas");
+    assert_fails(lock.replicas(2).acquire().await, ErrorKind::Unconfirmed, "of 2 replicas");
     outer.release().await.unwrap();
 }
 
 #[tokio::test]
 async fn waiting_for_replicas_holds_up_no_renewal_and_can_be_cancelled() {
     let mut fixture = Fixture::new().await;
+    fixture.server.grant_extra("replicas");
     let patient = Client::builder(fixture.server.url()).timeout(Duration::from_secs(300));
     fixture.client = patient.connect().await.unwrap();
     let other = fixture.lock().ttl(SHORT).acquire().await.unwrap();
-    let unconfirmed = fixture.client.lock("b").replicas(1);
+    let unconfirmed = fixture.client.lock("b").replicas(2);
     let caller = tokio::spawn(async move { unconfirmed.acquire().await });
     eventually("it waits", async || fixture.server.info("blocked_clients") == 1).await;
     for _ in 0..3 {

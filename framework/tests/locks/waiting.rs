@@ -82,6 +82,7 @@ async fn waiters_of_one_client_share_a_subscription_go_in_order_and_do_not_stamp
     const WAITERS: u64 = 200;
     let fixture = Fixture::new().await;
     let guard = fixture.hold().await;
+    let subscriptions = fixture.server.calls("subscribe");
     let (before, order) = (tasks(), Arc::new(Mutex::new(Vec::new())));
     let mut waiters = JoinSet::new();
     for number in 0..WAITERS {
@@ -100,7 +101,7 @@ async fn waiters_of_one_client_share_a_subscription_go_in_order_and_do_not_stamp
     assert_eq!(*order.lock().unwrap(), Vec::from_iter(0..WAITERS));
     let scripts = fixture.server.calls("evalsha") - scripts;
     assert!(scripts <= 5 * WAITERS, "{scripts} scripts for {WAITERS} waiters");
-    assert_eq!(fixture.server.calls("subscribe"), 1);
+    assert_eq!(fixture.server.calls("subscribe"), subscriptions + 1);
     fixture.subscribers(0).await;
     tasks_return_to(before).await;
 }

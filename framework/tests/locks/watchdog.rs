@@ -4,7 +4,7 @@ use std::future::pending;
 use std::time::{Duration, Instant};
 
 use windlass::{Client, ErrorKind};
-use windlass_test_support::{Proxy, eventually, in_time};
+use windlass_test_support::{eventually, in_time};
 
 use crate::fixture::{FENCE, Fixture, HOUR, KEY, SHORT, assert_fails};
 
@@ -90,7 +90,7 @@ async fn a_holder_that_blocked_its_watchdog_knows_of_the_loss_at_once() {
 #[tokio::test]
 async fn work_that_ended_under_the_lock_counts_although_the_release_fails() {
     let fixture = Fixture::new().await;
-    let proxy = Proxy::start(&fixture.server).await;
+    let proxy = fixture.server.proxy_for(KEY).await;
     let client = Client::builder(proxy.url()).timeout(SHORT).connect_lazy().unwrap();
     client.lock("a").ttl(HOUR).run(async |_| proxy.refuse()).await.unwrap();
     assert!(fixture.is_held());
