@@ -8,6 +8,7 @@ mod bulk_repair;
 mod cancelling;
 mod client;
 mod delays;
+mod denials;
 mod failures;
 mod fixture;
 mod foreign;

@@ -25,7 +25,8 @@ local function list_set(set, newest_first, score, last_id)
   elseif score ~= '' then
     start = rank_in(set, score, last_id) + (tonumber(call('ZSCORE', set, last_id)) == tonumber(score) and 1 or 0)
   end
-  local range = call(newest_first and 'ZREVRANGE' or 'ZRANGE', set, digits(start), digits(start + limit), 'WITHSCORES')
+  local from, to = digits(start), digits(start + limit)
+  local range = newest_first and call('ZREVRANGE', set, from, to, 'WITHSCORES') or call('ZRANGE', set, from, to, 'WITHSCORES')
   for i = 1, #range, 2 do
     local record = look_up(range[i])
     if record and record.state == state then views[#views + 1] = view_record(range[i], record) end
@@ -45,7 +46,7 @@ local function list_waiting(last_place)
 end
 
 local function last_delivered(lane)
-  for _, fields in ipairs(redis.pcall('XINFO', 'GROUPS', STREAMS[lane])) do
+  for _, fields in ipairs(group_call('XINFO', 'GROUPS', STREAMS[lane])) do
     local group = by_name(fields)
     if group.name == GROUP then return group['last-delivered-id'] end
   end
@@ -65,7 +66,7 @@ local function next_entry(lane, entry)
     local found = call('XRANGE', STREAMS[lane], '(' .. entry, '+', 'COUNT', '1')[1]
     if found then return found[1], found[2] end
   else
-    local pending = redis.pcall('XPENDING', STREAMS[lane], GROUP, '(' .. entry, '+', '1')[1]
+    local pending = group_call('XPENDING', STREAMS[lane], GROUP, '(' .. entry, '+', '1')[1]
     if pending then return pending[1], fields_of(lane, pending[1]), pending[2] end
   end
 end

@@ -5,7 +5,7 @@ local BATCH = 500
 local removals = 0
 
 for _, lane in ipairs(LANES) do
-  for _, fields in ipairs(redis.pcall('XINFO', 'CONSUMERS', STREAMS[lane], GROUP)) do
+  for _, fields in ipairs(group_call('XINFO', 'CONSUMERS', STREAMS[lane], GROUP)) do
     local consumer = by_name(fields)
     -- Harmless to a worker that is alive: its next read creates the consumer again.
     if consumer.pending == 0 and consumer.idle > tonumber(ARGV[1]) and removals < BATCH then

@@ -55,7 +55,7 @@ end
 
 -- The consumer that an entry was delivered to, or nil. The group may be missing.
 local function holder_of(lane, entry)
-  local pending = redis.pcall('XPENDING', STREAMS[lane], GROUP, entry, entry, '1')[1]
+  local pending = group_call('XPENDING', STREAMS[lane], GROUP, entry, entry, '1')[1]
   return pending and pending[2]
 end
 
@@ -69,7 +69,7 @@ end
 -- Gives how many entries a stream has, how many of them are running, and who holds those.
 local function measure(lane)
   local length = call('XLEN', STREAMS[lane])
-  local pending = length > 0 and redis.pcall('XPENDING', STREAMS[lane], GROUP) or {}
+  local pending = length > 0 and group_call('XPENDING', STREAMS[lane], GROUP) or {}
   return length, math.min(length, pending[1] or 0), pending[4] or {}
 end
 

@@ -21,6 +21,15 @@ local function add_to_total(name, amount)
   if amount > 0 then call('HINCRBY', META, name, digits(amount)) end
 end
 
+-- Asks about a stream or a group that may be missing. A denial must not pass for that.
+local function group_call(command, ...)
+  local reply = redis.pcall(command, ...)
+  if reply.err and (string.find(reply.err, "can't run this command") or string.find(reply.err, 'no permissions')) then
+    error('NOPERM the user may not run ' .. command, 0)
+  end
+  return reply
+end
+
 -- Workers hear it after the script. Upkeep covers a message that is refused or lost.
 local function wake(reason)
   redis.pcall('PUBLISH', string.sub(META, 1, -#'meta' - 1) .. 'wake', reason)
