@@ -24,7 +24,8 @@ use super::routes::Routes;
 use crate::error::quoted;
 use crate::store::fault::Fault;
 
-const LIMIT: Duration = Duration::from_secs(1);
+/// It covers a TLS handshake too. All Sentinels are asked at once, so a silent one holds up no other.
+const LIMIT: Duration = Duration::from_secs(2);
 const INTERVAL: Duration = Duration::from_secs(1);
 const AFTER_A_FAILURE: Duration = Duration::from_millis(250);
 
