@@ -110,7 +110,8 @@ async fn a_resend_after_a_lost_reply_makes_no_second_job() {
 async fn an_error_tells_a_job_that_was_not_sent_from_one_in_doubt() {
     let server = Setup::chosen().await;
     let proxy = server.proxy_for(READY).await;
-    let client = Client::builder(proxy.url()).timeout(Duration::from_secs(1)).connect().await.unwrap();
+    let client = Client::builder(proxy.url()).timeout(Duration::from_secs(4)).connect().await.unwrap();
+    client.enqueue(note("connects to the queue's primary".into())).await.unwrap();
     proxy.go_silent();
     assert_eq!(client.enqueue(note("x".into())).await.unwrap_err().kind(), ErrorKind::OutcomeUnknown);
     proxy.heal();

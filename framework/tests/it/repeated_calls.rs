@@ -24,6 +24,8 @@ async fn a_resent_enqueue_makes_a_replicated_write_even_at_maxmemory() {
     proxy.lose_replies();
     let before_the_resend = async {
         fixture.stats_when("the first send has run", |stats| stats.ready == 2).await;
+        // One more round trip, in which the proxy reads the reply that it is to lose.
+        fixture.stats().await;
         server.call::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
         let offset = server.info("master_repl_offset");
         proxy.heal();
