@@ -41,6 +41,8 @@ pub(super) struct Redirection {
 }
 
 const TOO_MANY_CLIENTS: &str = "max number of clients";
+/// A plain `ERR`, although it passes with the failover, as `READONLY` does.
+const WAIT_ON_A_REPLICA: &str = "cannot be used with replica instances";
 
 impl Fault {
     pub(super) fn connecting(error: RedisError) -> Self {
@@ -81,6 +83,7 @@ impl Fault {
             "CLUSTERDOWN",
             "NOREPLICAS",
         ]) || text.contains(TOO_MANY_CLIENTS)
+            || text.contains(WAIT_ON_A_REPLICA)
         {
             Self::Unavailable(text.into())
         } else if says(&["OOM"]) {

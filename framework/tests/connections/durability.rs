@@ -47,6 +47,18 @@ async fn a_resend_on_a_new_connection_is_not_taken_as_confirmed() {
 }
 
 #[tokio::test]
+async fn a_client_that_connects_in_the_middle_of_a_failover_is_not_refused() {
+    let old = Server::start().await;
+    let heir = replica_of(&old, &[]).await;
+    let client = confirming(heir.url(), Durability::replicas(1)).timeout(Duration::from_secs(120));
+    let client = client.connect().await.unwrap();
+    heir.call::<()>(&["REPLICAOF", "NO", "ONE"]);
+    let replica = replica_of(&heir, &[]).await;
+    client.enqueue(note("x".into())).await.unwrap();
+    assert_eq!(replica.call::<u64>(&["XLEN", READY]), 1);
+}
+
+#[tokio::test]
 async fn only_the_primary_of_the_queue_is_asked_in_a_cluster() {
     let cluster = Cluster::start(1, &[]).await;
     let client = confirming(cluster.url(), Durability::replicas(1)).timeout(Duration::from_secs(120));
