@@ -40,7 +40,7 @@ pub(crate) struct Options {
     #[arg(long, value_delimiter = ',', value_parser = faults::names())]
     faults: Vec<String>,
     /// Jobs a second, from all producers together
-    #[arg(long, default_value_t = 800, value_parser = clap::value_parser!(u32).range(100..))]
+    #[arg(long, default_value_t = 1100, value_parser = clap::value_parser!(u32).range(100..))]
     rate: u32,
     /// Plant a bug, to see that it is caught
     #[arg(long)]

@@ -7,9 +7,11 @@ use windlass_test_support::{Cluster, SentinelGroup, Server, eventually};
 
 /// With `everysec`, Redis puts off its writes while a slow fsync runs, and SIGKILL would lose them.
 const KEEP_EVERY_WRITE: &[&str] =
-    &["--appendonly", "yes", "--appendfsync", "no", "--auto-aof-rewrite-min-size", "32mb"];
-/// Long enough that a busy machine causes no failover.
-const PATIENT_CLUSTER: &[&str] = &["--cluster-node-timeout", "2500"];
+    &["--appendonly", "yes", "--appendfsync", "no", "--auto-aof-rewrite-min-size", "8mb"];
+/// After how many milliseconds of silence a group replaces a primary. A busy machine must not be enough.
+const PATIENT: &str = "15000";
+/// The same, while a primary is meant to be replaced.
+const HASTY: &str = "2000";
 
 #[derive(Debug, Clone, Copy, PartialEq, Hash, ValueEnum)]
 pub(crate) enum Setup {
@@ -26,13 +28,16 @@ pub(crate) enum Deployment {
 
 impl Deployment {
     pub(crate) async fn start(setup: Setup) -> Self {
-        match setup {
+        let deployment = match setup {
             Setup::Single => Self::Single(Server::with_options(KEEP_EVERY_WRITE).await),
             Setup::Sentinel => Self::Sentinel(SentinelGroup::start(1, KEEP_EVERY_WRITE).await),
             Setup::Cluster => {
-                Self::Cluster(Cluster::start(1, &[KEEP_EVERY_WRITE, PATIENT_CLUSTER].concat()).await)
+                let options = [KEEP_EVERY_WRITE, &["--cluster-node-timeout", PATIENT]].concat();
+                Self::Cluster(Cluster::start(1, &options).await)
             }
-        }
+        };
+        deployment.set_patience(PATIENT);
+        deployment
     }
 
     pub(crate) fn setup(&self) -> Setup {
@@ -88,6 +93,25 @@ impl Deployment {
             Self::Sentinel(group) => group.primary_announced().await,
             Self::Cluster(cluster) => cluster.primary_announced(key).await,
         }
+    }
+
+    /// Has the group replace the primary of `key`, which is killed or frozen.
+    pub(crate) async fn replace_primary(&self, key: &str) {
+        self.set_patience(HASTY);
+        self.primary_of(key).await;
+        self.set_patience(PATIENT);
+    }
+
+    fn set_patience(&self, millis: &str) {
+        let (judges, command): (&[Server], &[&str]) = match self {
+            Self::Single(_) => return,
+            Self::Sentinel(group) => (
+                group.sentinels(),
+                &["SENTINEL", "SET", SentinelGroup::SERVICE, "down-after-milliseconds", millis],
+            ),
+            Self::Cluster(cluster) => (cluster.nodes(), &["CONFIG", "SET", "cluster-node-timeout", millis]),
+        };
+        judges.iter().filter(|judge| judge.is_live()).for_each(|judge| judge.call(command));
     }
 
     pub(crate) async fn home_of(&self, queue: &str) -> &Server {

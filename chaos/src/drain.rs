@@ -41,7 +41,8 @@ pub(crate) struct Totals {
     pub(crate) recovered: u64,
 }
 
-pub(crate) async fn drain(client: &Client, deployment: &Deployment) -> Remains {
+/// `workers` are the ids of those that are alive.
+pub(crate) async fn drain(client: &Client, deployment: &Deployment, workers: &[u32]) -> Remains {
     let admin = client.admin();
     let stats =
         until_none(async || admin.stats().await.unwrap(), |all| all.iter().map(unfinished).sum()).await;
@@ -61,7 +62,7 @@ pub(crate) async fn drain(client: &Client, deployment: &Deployment) -> Remains {
         deployment.home_of(queue).await.advance_clock(queue, PAST_ALL_RETENTION);
     }
     let (keys, stray_keys) =
-        until_none(async || survey_keys(deployment), |(_, stray)| stray.len() as u64).await;
+        until_none(async || survey_keys(deployment, workers), |(_, stray)| stray.len() as u64).await;
     Remains { stuck, dead, totals, keys, stray_keys }
 }
 
@@ -98,20 +99,27 @@ async fn take_dead(admin: &Admin, queue: &str, dead: &mut HashMap<JobId, Dead>) 
 }
 
 /// How many keys there are, and those that should be gone.
-fn survey_keys(deployment: &Deployment) -> (usize, Vec<String>) {
+fn survey_keys(deployment: &Deployment, workers: &[u32]) -> (usize, Vec<String>) {
     let (mut count, mut stray) = (0, Vec::new());
     for primary in deployment.primaries().into_iter().map(|index| &deployment.servers()[index]) {
         let keys: Vec<String> = primary.call(&["KEYS", "*"]);
         count += keys.len();
-        stray.extend(keys.into_iter().filter(|key| !may_stay(primary, key)));
+        stray.extend(keys.into_iter().filter(|key| !may_stay(primary, key, workers)));
     }
     (count, stray)
 }
 
-fn may_stay(server: &Server, key: &str) -> bool {
+fn may_stay(server: &Server, key: &str, workers: &[u32]) -> bool {
     if key.ends_with(":fence") {
-        return server.call::<i64>(&["PTTL", key]) != -1;
+        server.call::<i64>(&["PTTL", key]) != -1
+    } else if key.ends_with("{#catalog}:workers") {
+        server.call::<usize>(&["ZCARD", key]) <= workers.len()
+    } else if key.contains("}:ready") {
+        type Consumer = HashMap<String, String>;
+        let is_alive = |it: &Consumer| workers.iter().any(|id| it["name"].contains(&format!(":{id}:")));
+        let consumers: Vec<Consumer> = server.call(&["XINFO", "CONSUMERS", key, "workers"]);
+        server.call::<u64>(&["XLEN", key]) == 0 && consumers.iter().all(is_alive)
+    } else {
+        PERMANENT.iter().any(|ending| key.ends_with(ending))
     }
-    let is_empty_stream = || key.contains("}:ready") && server.call::<u64>(&["XLEN", key]) == 0;
-    PERMANENT.iter().any(|ending| key.ends_with(ending)) || is_empty_stream()
 }

@@ -63,6 +63,10 @@ impl<'a> Fleet<'a> {
         self.seats[seat].as_ref().expect("the seat is taken")
     }
 
+    pub(crate) fn workers(&self) -> Vec<u32> {
+        WORKERS.map(|seat| self.process(seat).id()).collect()
+    }
+
     /// Sends SIGKILL or SIGTERM, and waits for the end.
     pub(crate) async fn end(&mut self, seat: usize, signal: Signal) {
         let mut process = self.seats[seat].take().expect("the seat is taken");

@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::Parser;
 use fastrand::Rng;
 use tokio::task::JoinSet;
+use tokio::time::MissedTickBehavior;
 use windlass::{Client, Durability, Error, ErrorKind, Job, JobHandle, LockMode};
 
 use crate::history::{Answer, Enqueue, Event, History, now};
@@ -16,7 +17,7 @@ use crate::workloads::{self, Order, locks};
 const BATCHES_A_SECOND: u32 = 5;
 /// So that each batch also goes through `enqueue`, whose calls share round trips.
 const SINGLY_IN_A_BATCH: usize = 4;
-/// Beyond this many unanswered calls it falls behind, and catches up later.
+/// Beyond this many unanswered calls it waits.
 const MOST_IN_FLIGHT: usize = 100;
 const LABELS_EACH: u64 = 1_000_000_000;
 
@@ -50,6 +51,8 @@ pub(crate) async fn run(options: Options) -> ExitCode {
 
     let (mut labels, mut calls) = (options.number * LABELS_EACH.., JoinSet::new());
     let mut beats = tokio::time::interval(Duration::from_secs(1) / BATCHES_A_SECOND);
+    // Catching up would swamp a machine that is already too busy.
+    beats.set_missed_tick_behavior(MissedTickBehavior::Skip);
     while !is_stopping.load(Relaxed) {
         let size = (options.rate / BATCHES_A_SECOND) as usize;
         let mut batch: Vec<_> = labels.by_ref().take(size).map(|it| workloads::draw(it, &mut rng)).collect();

@@ -7,7 +7,6 @@ use tokio::time::{Instant, sleep};
 use windlass::Client;
 
 use crate::drain::PATIENCE;
-use crate::fleet::{Fleet, WORKERS};
 use crate::history::{Event, History};
 use crate::workloads::{self, QUEUES};
 
@@ -20,8 +19,8 @@ pub(crate) struct Absences {
     pub(crate) found: Vec<String>,
 }
 
-pub(crate) async fn hold(client: &Client, history: &History, fleet: &Fleet<'_>) -> Absences {
-    let pairs = WORKERS.flat_map(|seat| QUEUES.map(|queue| (fleet.process(seat).id(), queue)));
+pub(crate) async fn hold(client: &Client, history: &History, workers: &[u32]) -> Absences {
+    let pairs = workers.iter().flat_map(|&worker| QUEUES.map(|queue| (worker, queue)));
     let mut absent: BTreeSet<_> = pairs.collect();
     // Producers are numbered from 1, so these labels are free.
     let (called, mut labels, began, mut offset) = (absent.len(), 0.., Instant::now(), history.end());

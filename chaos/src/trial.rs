@@ -34,7 +34,7 @@ pub(crate) struct Trial {
 impl Trial {
     pub(crate) async fn run(&self, folder: &Path) -> Evidence {
         let history = History::open(folder);
-        let mut deployment = Deployment::start(self.setup).await;
+        let deployment = Deployment::start(self.setup).await;
         let client = Client::builder(deployment.url()).timeout(DEADLINE).connect().await.unwrap();
         let mut routes = Vec::new();
         for _ in 0..fleet::SEATS {
@@ -44,19 +44,24 @@ impl Trial {
         let ticking = Ticking::start(&client).await;
 
         let (until, mut rng) = (Instant::now() + self.length, Rng::with_seed(self.seed));
-        let mut dealer = || Dealer { rng: rng.fork(), until, only: &self.only_faults, history: &history };
+        let mut dealer = || Dealer {
+            rng: rng.fork(),
+            until,
+            only: self.only_faults.clone(),
+            history: History::open(folder),
+        };
         // Each fault is undone before the next of its kind, so all is healed when these return.
-        let ((), (), mut watch, ()) = tokio::join!(
+        let ((), (), (deployment, mut watch), ()) = tokio::join!(
             faults::processes::inflict(dealer(), &mut fleet),
             faults::network::inflict(dealer(), &routes),
-            faults::servers::inflict(dealer(), &mut deployment, self.failovers),
+            faults::servers::inflict(dealer(), deployment, self.failovers),
             sleep_until(until),
         );
 
         fleet.stop_producers().await;
         let ticks = ticking.stop(&client).await;
-        let absences = roll_call::hold(&client, &history, &fleet).await;
-        let remains = drain::drain(&client, &deployment).await;
+        let absences = roll_call::hold(&client, &history, &fleet.workers()).await;
+        let remains = drain::drain(&client, &deployment, &fleet.workers()).await;
         watch.look(&deployment).await;
         let mishaps = fleet.stop().await;
         deployment.save_logs(folder);

@@ -21,7 +21,7 @@ fn chaos(arguments: &str) -> Outcome {
 
 fn assert_passes(setup: &str, faults: &str) {
     let Outcome { code, report, kept } =
-        chaos(&format!("{setup} --minutes 0.1 --rate 300 --faults {faults}"));
+        chaos(&format!("{setup} --minutes 0.1 --rate 200 --faults {faults}"));
     assert_eq!(code, Some(0));
     for fault in faults.split(',') {
         assert!(report.contains(fault), "there was no {fault}");
@@ -29,13 +29,15 @@ fn assert_passes(setup: &str, faults: &str) {
     assert_eq!(kept.path().read_dir().unwrap().count(), 0, "files were left");
 }
 
-impl Outcome {
-    fn assert_violated(&self, rule: &str) {
-        assert_eq!(self.code, Some(1));
-        assert!(self.report.contains(&format!("VIOLATED  {rule}")));
-        let folder = self.kept.path().read_dir().unwrap().next().unwrap().unwrap().path();
-        assert!(folder.join("history.jsonl").metadata().unwrap().len() > 0);
-    }
+/// A bug shows only if a fault lands at the right moment, so trials go on until one fails. As a rule the first does.
+fn assert_caught(arguments: &str, rule: &str) {
+    let mut trials =
+        (1..=10).map(|seed| chaos(&format!("--setup single --rate 200 --seed {seed} {arguments}")));
+    let Outcome { code, report, kept } = trials.find(|it| it.code != Some(0)).expect("every trial passed");
+    assert_eq!(code, Some(1));
+    assert!(report.contains(&format!("VIOLATED  {rule}")));
+    let folder = kept.path().read_dir().unwrap().next().unwrap().unwrap().path();
+    assert!(folder.join("history.jsonl").metadata().unwrap().len() > 0);
 }
 
 #[test]
@@ -61,14 +63,16 @@ fn a_lossy_failover_of_sentinel_loses_no_confirmed_job() {
 
 #[test]
 fn an_ack_before_the_handler_is_caught() {
-    chaos("--setup single --minutes 0.06 --faults kill-worker --plant ack-before-handler")
-        .assert_violated("no confirmed job is lost");
+    assert_caught(
+        "--minutes 0.05 --faults kill-worker --plant ack-before-handler",
+        "no confirmed job is lost",
+    );
 }
 
 #[test]
 fn a_release_without_comparing_is_caught() {
-    chaos(
-        "--setup single --minutes 0.11 --rate 300 --faults freeze-producer --plant release-without-comparing",
-    )
-    .assert_violated("one holder of a lock at a time");
+    assert_caught(
+        "--minutes 0.1 --faults freeze-producer --plant release-without-comparing",
+        "one holder of a lock at a time",
+    );
 }

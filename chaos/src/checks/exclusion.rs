@@ -27,7 +27,8 @@ pub(super) fn fences_rise(evidence: &Evidence) -> Finding {
 pub(super) fn of_unique_jobs(evidence: &Evidence) -> Finding {
     let span = |enqueue: &Enqueue| {
         let (key, Answer::Stored(id)) = (enqueue.unique_key?, &enqueue.answer) else { return None };
-        let until = evidence.first_success(id)?.at;
+        // A frozen worker can record a success after the job has died, and so given up its key.
+        let until = evidence.first_success(id).filter(|_| !evidence.remains.dead.contains_key(id))?.at;
         (enqueue.at < until).then(|| (key, enqueue.at, until, id.clone()))
     };
     let mut spans: Vec<_> = evidence.enqueues.iter().filter_map(span).collect();

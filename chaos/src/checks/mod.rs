@@ -44,7 +44,7 @@ pub(crate) const PROMISES: &[(&str, &[Rule])] = &[
             always("a queue's keys agree", |it| {
                 Finding::new(it.inspections, "inspections", it.disagreements.clone())
             }),
-            always("no key is left behind", |it| {
+            always("no key or consumer is left behind", |it| {
                 Finding::new(it.remains.keys, "keys", it.remains.stray_keys.clone())
             }),
         ],

@@ -32,14 +32,14 @@ fn name(fault: &impl ValueEnum) -> String {
 }
 
 /// Deals one series of faults from a shuffled deck, so that each kind comes up as often as the others.
-pub(crate) struct Dealer<'a> {
+pub(crate) struct Dealer {
     pub(crate) rng: Rng,
     pub(crate) until: Instant,
-    pub(crate) only: &'a [String],
-    pub(crate) history: &'a History,
+    pub(crate) only: Vec<String>,
+    pub(crate) history: History,
 }
 
-impl Dealer<'_> {
+impl Dealer {
     /// `inflict` causes a fault, undoes it, and says what it hit.
     async fn deal<F: ValueEnum + Copy>(
         mut self,

@@ -15,7 +15,7 @@ pub(super) enum Fault {
     DropReplies,
 }
 
-pub(crate) async fn inflict(dealer: Dealer<'_>, routes: &[Route]) {
+pub(crate) async fn inflict(dealer: Dealer, routes: &[Route]) {
     dealer.deal(|_| true, 500..4000, async |fault, rng| strike(fault, routes, rng).await).await;
 }
 

@@ -18,7 +18,7 @@ pub(super) enum Fault {
     FreezeProducer,
 }
 
-pub(crate) async fn inflict(dealer: Dealer<'_>, fleet: &mut Fleet<'_>) {
+pub(crate) async fn inflict(dealer: Dealer, fleet: &mut Fleet<'_>) {
     dealer.deal(|_| true, 300..1500, async |fault, rng| strike(fault, fleet, rng).await).await;
 }
 

@@ -2,6 +2,9 @@
 
 use clap::ValueEnum;
 use fastrand::Rng;
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+use tokio::task::spawn_blocking;
 use windlass_test_support::{Cluster, Server, Signal, eventually};
 
 use super::watch::Watch;
@@ -30,7 +33,7 @@ impl Fault {
         let is_lossy = failovers == Failovers::Lossy;
         match self {
             Self::FlushScripts => true,
-            // In a group this may or may not end in a failover.
+            // In a group, a slow restart ends in a failover.
             Self::RestartRedis => setup == Setup::Single || is_lossy,
             Self::FreezeRedis => setup == Setup::Single,
             Self::RestartReplica => setup != Setup::Single,
@@ -43,7 +46,23 @@ impl Fault {
     }
 }
 
-pub(crate) async fn inflict(dealer: Dealer<'_>, deployment: &mut Deployment, failovers: Failovers) -> Watch {
+/// On a thread of its own, because its calls to Redis block, and would hold up the other series.
+pub(crate) async fn inflict(
+    dealer: Dealer,
+    mut deployment: Deployment,
+    failovers: Failovers,
+) -> (Deployment, Watch) {
+    let (_is_wanted, given_up) = oneshot::channel::<()>();
+    let series = async move || {
+        tokio::select! {
+            watch = deal(dealer, &mut deployment, failovers) => Some((deployment, watch)),
+            _ = given_up => None,
+        }
+    };
+    spawn_blocking(|| Handle::current().block_on(series())).await.unwrap().expect("it was not given up")
+}
+
+async fn deal(dealer: Dealer, deployment: &mut Deployment, failovers: Failovers) -> Watch {
     let (setup, mut watch) = (deployment.setup(), Watch::new(deployment));
     let inflict = async |fault: Fault, rng: &mut Rng| {
         watch.look(deployment).await;
@@ -109,7 +128,7 @@ async fn strike(
         }
         (Fault::FreezePrimary, deployment, _) => {
             deployment.servers()[primary].signal(Signal::STOP);
-            deployment.primary_of(key).await;
+            deployment.replace_primary(key).await;
             linger(rng, 0..2000).await;
             deployment.servers()[primary].signal(Signal::CONT);
         }
@@ -124,7 +143,7 @@ async fn restart(server: &mut Server, rng: &mut Rng) {
 }
 
 async fn restart_once_replaced(deployment: &mut Deployment, key: &str, killed: usize) {
-    deployment.primary_of(key).await;
+    deployment.replace_primary(key).await;
     deployment.servers_mut()[killed].restart().await;
 }
 
