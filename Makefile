@@ -30,6 +30,10 @@ test: test-tools
 test-all: test-tools
 	TEST_REDIS_SERVER='$(TEST_REDIS_SERVER)' TEST_FULL_SIZE=1 $(CARGO) test --workspace --locked
 	TEST_FULL_SIZE=1 $(MAKE) test-servers
+	for providers in '' aws-lc ring,aws-lc; do \
+		TEST_REDIS_SERVER='$(TEST_REDIS_SERVER)' $(CARGO) test --locked --package windlass-tls-app \
+			--no-default-features --features "$$providers" || exit; \
+	done
 	$(CARGO) package --workspace $(UNPUBLISHED:%=--exclude %) --locked --allow-dirty
 
 test-servers:

@@ -21,7 +21,7 @@ pub enum ErrorKind {
     Refused,
     /// The queue is at its `max_backlog`, or Redis at `maxmemory`. Nothing was changed: try again later.
     Full,
-    /// A write was sent and its answer never came. It may or may not have taken effect.
+    /// A write was sent, and its answer or its confirmation never came. It may or may not have taken effect.
     OutcomeUnknown,
     /// There is no such job.
     NotFound,

@@ -46,12 +46,16 @@ pub use daemon::Daemon;
 mod manual {
     #[doc = include_str!("../../../README.md")]
     struct Readme;
+    #[doc = include_str!("../../../docs/guarantees.md")]
+    struct Guarantees;
     #[doc = include_str!("../../../docs/jobs.md")]
     struct Jobs;
     #[doc = include_str!("../../../docs/limits.md")]
     struct Limits;
     #[doc = include_str!("../../../docs/locks.md")]
     struct Locks;
+    #[doc = include_str!("../../../docs/redis.md")]
+    struct Redis;
     #[doc = include_str!("../../../docs/schedules.md")]
     struct Schedules;
     #[doc = include_str!("../../../docs/workers.md")]
