@@ -31,12 +31,14 @@ mod lock;
 #[cfg(test)]
 mod model;
 mod schedule;
+mod series;
 mod store;
 mod worker;
 
 pub use admin::{
-    Admin, BulkProgress, BulkRepair, CancelOutcome, Cursor, JobInfo, JobPage, Limit, LimitOverride,
-    LimitTarget, QueueStats, QueueTotals, RepairAction, ScheduleCursor, ScheduleInfo, SchedulePage,
+    Admin, BulkProgress, BulkRepair, CancelOutcome, Cursor, Finding, HeldLock, HeldLocks, JobInfo, JobPage,
+    Limit, LimitOverride, LimitTarget, QueueStats, QueueTotals, Readings, Reason, RepairAction,
+    ScheduleCursor, ScheduleInfo, SchedulePage, Severity, Why, WorkerInfo, WorkerQueue,
 };
 pub use client::{Client, ClientBuilder, EnqueueManyError, JobHandle};
 pub use error::{Error, ErrorKind};
@@ -59,7 +61,7 @@ pub use store::{Durability, LockMode};
 /// ```
 ///
 pub use windlass_macros::job;
-pub use worker::{StopHandle, Worker, WorkerBuilder};
+pub use worker::{Health, StopHandle, Worker, WorkerBuilder};
 
 /// For the code that `#[job]` writes. It can change in any release.
 #[doc(hidden)]

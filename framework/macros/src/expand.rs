@@ -78,6 +78,7 @@ fn declaration(options: &Options, function: &Function, job_type: &Ident) -> Resu
     let arguments = names.len();
     let attrs = attrs.iter().filter(|attr| is(attr, &["doc", "deprecated", "allow"]));
     let limits = options.limits.expand(&name, function)?;
+    let redact = crate::redact::payload_keys(options, function)?;
     Ok(quote! {
         #[doc = #type_doc]
         #[derive(::windlass::__private::serde::Serialize, ::windlass::__private::serde::Deserialize)]
@@ -91,6 +92,7 @@ fn declaration(options: &Options, function: &Function, job_type: &Ident) -> Resu
             const QUEUE: &'static str = #queue;
             const POLICY: ::windlass::__private::Policy = #policy;
             const ARGUMENTS: usize = #arguments;
+            const REDACT: &'static [&'static str] = &[#(#redact),*];
             #limits
         }
 
@@ -196,6 +198,7 @@ fn registration(
                 job_type: ::core::any::TypeId::of::<#job_type>(),
                 check_args: ::windlass::__private::check_args::<#job_type>,
                 limits: <#job_type as ::windlass::JobType>::LIMITS,
+                redact: <#job_type as ::windlass::JobType>::REDACT,
                 keys: ::windlass::__private::keys_of::<#job_type>,
                 entry: #entry,
             })

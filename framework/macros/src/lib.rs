@@ -5,6 +5,7 @@ mod expand;
 mod function;
 mod limits;
 mod options;
+mod redact;
 mod template;
 mod values;
 
@@ -42,6 +43,7 @@ use proc_macro::TokenStream;
 /// | `scope = ".."` | Shares `concurrency`, `rate` and `unique` among the handlers of one queue | the job's name |
 /// | `cron = "0 9 * * 1-5"` | Enqueues it at each tick, once across all workers. Its arguments must decode from `{}` | |
 /// | `cron(expr = "..", tz = "Europe/Berlin", missed = "skip")` | The same in a time zone. After an outage: `skip`, `once` or `all` | UTC, `once` |
+/// | `redact = ["password"]` | Hides those arguments from operators, and their values from stored and logged errors | |
 /// | `implements = api::ResizeJob` | Supplies the handler of a declared job, which gives the name, queue and limits | |
 ///
 /// Every backoff is lengthened by a random part of up to a quarter.

@@ -48,6 +48,11 @@ impl Limits {
         Ok(())
     }
 
+    pub(crate) fn templates(&self) -> impl Iterator<Item = &LitStr> {
+        let keyed = [&self.singleton, &self.concurrency, &self.unique, &self.rate];
+        keyed.into_iter().flatten().filter_map(|option| option.template.as_ref())
+    }
+
     /// The items `LIMITS` and `keys` of `JobType`.
     pub(crate) fn expand(&self, job_name: &str, function: &Function) -> Result<TokenStream> {
         let key = |option: &Option<Keyed>, bare: TokenStream| -> Result<Option<TokenStream>> {

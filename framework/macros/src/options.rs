@@ -26,6 +26,7 @@ const NAMES: &[&str] = &[
     "scope",
     "priority",
     "cron",
+    "redact",
     "implements",
 ];
 
@@ -40,6 +41,7 @@ pub(crate) struct Options {
     pub(crate) timeout: Option<Duration>,
     pub(crate) limits: Limits,
     pub(crate) cron: Option<TokenStream>,
+    pub(crate) redact: Option<Vec<LitStr>>,
     pub(crate) implements: Option<Path>,
 }
 
@@ -62,6 +64,12 @@ impl Options {
         if let (Some(_), Some(span)) = (&options.implements, options.limits.first_span) {
             return Err(Error::new(span, "producers apply the limits, so set this on the declaration"));
         }
+        if let (Some(_), Some(name)) = (&options.implements, options.redact.iter().flatten().next()) {
+            return Err(Error::new(
+                name.span(),
+                "producers mark what is redacted, so set this on the declaration",
+            ));
+        }
         Ok(options)
     }
 
@@ -80,6 +88,7 @@ impl Options {
                 set(meta, &mut self.timeout, positive_duration(&value(meta, r#"timeout = "30s""#)?)?)
             }
             "cron" => set(meta, &mut self.cron, crate::cron::parse(meta)?),
+            "redact" => set(meta, &mut self.redact, crate::redact::parse(meta)?),
             "implements" => set(meta, &mut self.implements, value(meta, "implements = api::ResizeJob")?),
             "singleton" | "concurrency" | "rate" | "unique" | "scope" | "priority" => self.limits.add(meta),
             _ => Err(unknown(meta, NAMES)),

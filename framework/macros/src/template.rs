@@ -5,7 +5,7 @@ use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{Error, Ident, LitStr, Result};
 
-use crate::function::Function;
+use crate::function::{Field, Function};
 
 #[derive(Debug, PartialEq)]
 enum Part {
@@ -37,14 +37,28 @@ fn field_path(path: &str, template: &LitStr, function: &Function) -> std::result
         Ok::<_, String>(ident)
     };
     let mut idents = path.split('.').map(ident).collect::<std::result::Result<Vec<_>, _>>()?;
-    let names = [idents[0].unraw(), crate::function::field_name(&idents[0]).unraw()];
-    if let Some(field) = function.fields().find(|field| names.contains(&field.name.unraw())) {
-        idents[0] = field.name.clone();
-        return Ok(idents);
-    }
-    let known: Vec<_> = function.fields().map(|field| format!("`{}`", field.name.unraw())).collect();
-    let known = if known.is_empty() { "none".into() } else { known.join(", ") };
-    Err(format!("`{}` is not an argument of this job, which has {known}", names[0]))
+    idents[0] = argument(&idents[0].unraw().to_string(), function)?.name.clone();
+    Ok(idents)
+}
+
+/// A parameter that is marked as unused answers to both of its names.
+pub(crate) fn argument<'a>(name: &str, function: &'a Function) -> std::result::Result<&'a Field, String> {
+    let names = [name, name.strip_prefix('_').unwrap_or(name)];
+    function.fields().find(|field| names.iter().any(|name| field.name.unraw() == name)).ok_or_else(|| {
+        let known: Vec<_> = function.fields().map(|field| format!("`{}`", field.name.unraw())).collect();
+        let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+        format!("`{name}` is not an argument of this job, which has {known}")
+    })
+}
+
+/// The arguments that a template uses.
+pub(crate) fn arguments<'a>(template: &LitStr, function: &'a Function) -> impl Iterator<Item = &'a Field> {
+    parse(&template.value()).unwrap_or_default().into_iter().filter_map(|part| match part {
+        Part::Placeholder(path) => {
+            argument(path.split('.').next()?.trim().trim_start_matches("r#"), function).ok()
+        }
+        Part::Text(_) => None,
+    })
 }
 
 fn parse(template: &str) -> std::result::Result<Vec<Part>, &'static str> {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::Admin;
+use super::info::shown_failures;
 use crate::store::{Position, Repair, StoredJob, Target};
 use crate::{Error, JobState};
 
@@ -61,13 +62,22 @@ pub struct BulkRepair {
     queue: String,
     state: JobState,
     handler: Option<String>,
+    error: Option<String>,
     dry_run: bool,
 }
 
 impl Admin {
     /// Starts on a repair of a queue's jobs in one state.
     pub fn repair_all(&self, action: RepairAction, queue: impl Into<String>, state: JobState) -> BulkRepair {
-        BulkRepair { admin: self.clone(), action, queue: queue.into(), state, handler: None, dry_run: false }
+        BulkRepair {
+            admin: self.clone(),
+            action,
+            queue: queue.into(),
+            state,
+            handler: None,
+            error: None,
+            dry_run: false,
+        }
     }
 }
 
@@ -75,6 +85,12 @@ impl BulkRepair {
     /// Only the jobs that are stored under this name.
     pub fn handler(mut self, name: impl Into<String>) -> Self {
         self.handler = Some(name.into());
+        self
+    }
+
+    /// Only the jobs whose last error has exactly this message.
+    pub fn error(mut self, message: impl Into<String>) -> Self {
+        self.error = Some(message.into());
         self
     }
 
@@ -102,9 +118,7 @@ impl BulkRepair {
         while progress.examined < total {
             let limit = JOBS_PER_STEP.min(total - progress.examined) as usize;
             let (jobs, next) = queue.list(state, after.as_ref(), limit).await?;
-            let matches =
-                |job: &&StoredJob| self.handler.as_ref().is_none_or(|name| name == job.envelope.name());
-            let targets: Vec<_> = jobs.iter().filter(matches).map(Target::Seen).collect();
+            let targets: Vec<_> = jobs.iter().filter(|job| self.matches(job)).map(Target::Seen).collect();
             if !self.dry_run && !targets.is_empty() {
                 let repairs = queue.repair(verb, Some(state), &targets).await?;
                 progress.repaired +=
@@ -118,5 +132,11 @@ impl BulkRepair {
             after = Some(next);
         }
         Ok(progress)
+    }
+
+    fn matches(&self, job: &StoredJob) -> bool {
+        let last_error = || shown_failures(&job.envelope).pop().map(|failure| failure.message);
+        self.handler.as_ref().is_none_or(|name| name == job.envelope.name())
+            && (self.error.is_none() || self.error == last_error())
     }
 }

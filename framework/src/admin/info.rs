@@ -1,12 +1,12 @@
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::job::time;
+use crate::job::{Envelope, redacted, scrubbed, time};
 use crate::store::{Position, StoredJob};
-use crate::{JobFailure, JobId, JobState, Priority};
+use crate::{Handler, JobFailure, JobId, JobState, Priority};
 
 /// One snapshot of how many jobs a queue has in each state.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -28,11 +28,25 @@ pub struct QueueStats {
     pub paused: bool,
     /// How many unfinished jobs it takes before it refuses enqueues, if it has such a limit.
     pub max_backlog: Option<u64>,
+    /// Those of the scheduled jobs whose time has come. They stay so while no process looks after the queue.
+    pub due: u64,
+    /// How long the oldest ready job has been ready.
+    #[serde(rename = "oldest_ready_seconds", serialize_with = "time::as_optional_seconds")]
+    pub oldest_ready: Option<Duration>,
+    /// How long ago a schedule should have ticked, if one is behind.
+    #[serde(rename = "tick_overdue_seconds", serialize_with = "time::as_optional_seconds")]
+    pub tick_overdue: Option<Duration>,
     /// What has happened in the queue so far.
     pub totals: QueueTotals,
 }
 
 impl QueueStats {
+    /// How many jobs need a slot now: the running ones and, unless the queue is paused, the ready and due ones.
+    /// A dead worker's jobs count as running, so this is above zero whenever a worker would have work.
+    pub fn demand(&self) -> u64 {
+        self.running + if self.paused { 0 } else { self.ready + self.due }
+    }
+
     /// How many jobs are in `state`.
     pub fn jobs(&self, state: JobState) -> u64 {
         match state {
@@ -69,6 +83,52 @@ pub struct QueueTotals {
     pub skipped_ticks: u64,
 }
 
+impl QueueTotals {
+    /// As the queue's `meta` hash has them.
+    pub(super) const NAMES: [&str; 9] = [
+        "done",
+        "failed",
+        "died",
+        "cancelled",
+        "recovered",
+        "evicted",
+        "duplicates",
+        "data_losses",
+        "skipped_ticks",
+    ];
+
+    pub(super) fn new(totals: [u64; 9]) -> Self {
+        let [done, failed, died, cancelled, recovered, evicted, duplicates, data_losses, skipped_ticks] =
+            totals;
+        Self { done, failed, died, cancelled, recovered, evicted, duplicates, data_losses, skipped_ticks }
+    }
+
+    pub(super) fn by_name(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        let Self {
+            done,
+            failed,
+            died,
+            cancelled,
+            recovered,
+            evicted,
+            duplicates,
+            data_losses,
+            skipped_ticks,
+        } = *self;
+        Self::NAMES.into_iter().zip([
+            done,
+            failed,
+            died,
+            cancelled,
+            recovered,
+            evicted,
+            duplicates,
+            data_losses,
+            skipped_ticks,
+        ])
+    }
+}
+
 /// A job as it is stored.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
@@ -81,7 +141,7 @@ pub struct JobInfo {
     pub queue: String,
     /// Its state.
     pub state: JobState,
-    /// Its payload, byte for byte. It is serialized as the JSON that it holds, or else as text.
+    /// Its payload, byte for byte, unless its handler has `redact`. It is serialized as the JSON that it holds, or else as text.
     #[serde(serialize_with = "as_json_or_text")]
     pub args: Vec<u8>,
     /// How many runs have ended in an error, a panic or a timeout.
@@ -115,12 +175,17 @@ impl JobInfo {
     pub(super) fn new(job: StoredJob, queue: &Arc<str>) -> Self {
         let StoredJob { state, envelope, time_ms, worker, .. } = job;
         let time_if = |wanted| time_ms.filter(|_| state == wanted).map(time::from_ms);
+        let hidden = hidden_names(&envelope);
         Self {
             id: JobId::new(envelope.serial, queue.clone()),
             name: envelope.name().into(),
             queue: queue.to_string(),
             state,
-            args: envelope.payload().into(),
+            args: if hidden.is_empty() {
+                envelope.payload().into()
+            } else {
+                redacted(envelope.payload(), &hidden)
+            },
             attempts: envelope.attempts(),
             crashes: envelope.crashes(),
             enqueued_at: time::from_ms(envelope.serial.created_ms()),
@@ -131,9 +196,26 @@ impl JobInfo {
             rate: envelope.rate().map(Into::into),
             priority: envelope.priority().unwrap_or_default(),
             unique_key: envelope.unique_key().map(Into::into),
-            errors: envelope.failures(),
+            errors: shown_failures(&envelope),
         }
     }
+}
+
+/// A job from a producer that does not know its handler says nothing itself.
+fn hidden_names(envelope: &Envelope) -> Vec<String> {
+    let mut names = envelope.redacted_names();
+    names.extend(Handler::redacted_names(envelope.name()).iter().map(|&name| name.into()));
+    names
+}
+
+/// A worker scrubs an error before it stores it, but an older one may not have known to.
+pub(super) fn shown_failures(envelope: &Envelope) -> Vec<JobFailure> {
+    let hidden = hidden_names(envelope);
+    let scrub = |failure: JobFailure| JobFailure {
+        message: scrubbed(failure.message, envelope.payload(), &hidden),
+        ..failure
+    };
+    envelope.failures().into_iter().map(scrub).collect()
 }
 
 fn as_json_or_text<S: Serializer>(args: &[u8], serializer: S) -> Result<S::Ok, S::Error> {

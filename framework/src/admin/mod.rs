@@ -1,19 +1,30 @@
 //! Inspecting and repairing.
 
 mod bulk;
+mod cursors;
+mod doctor;
 mod info;
+mod locks;
 mod overrides;
+mod readings;
 mod repair;
 mod schedules;
+mod why;
+mod workers;
 
 use std::fmt;
 
 pub use bulk::{BulkProgress, BulkRepair, RepairAction};
+pub use doctor::{Finding, Severity};
 use futures_util::future::try_join_all;
 pub use info::{Cursor, JobInfo, JobPage, QueueStats, QueueTotals};
+pub use locks::{HeldLock, HeldLocks};
 pub use overrides::{Limit, LimitOverride, LimitTarget};
+pub use readings::Readings;
 pub use repair::CancelOutcome;
 pub use schedules::{ScheduleCursor, ScheduleInfo, SchedulePage};
+pub use why::{Reason, Why};
+pub use workers::{WorkerInfo, WorkerQueue};
 
 use crate::job::check_key_part;
 use crate::store::{QueueStore, Store};
@@ -42,20 +53,7 @@ impl Admin {
 
     /// The counts of one queue, which are all zero if it does not exist.
     pub async fn queue_stats(&self, queue: &str) -> Result<QueueStats, Error> {
-        let totals = [
-            "done",
-            "failed",
-            "died",
-            "cancelled",
-            "recovered",
-            "evicted",
-            "duplicates",
-            "data_losses",
-            "skipped_ticks",
-        ];
-        let counts = self.queue(queue)?.counts(totals).await?;
-        let [done, failed, died, cancelled, recovered, evicted, duplicates, data_losses, skipped_ticks] =
-            counts.totals;
+        let counts = self.queue(queue)?.counts(QueueTotals::NAMES).await?;
         Ok(QueueStats {
             name: queue.into(),
             ready: counts.ready,
@@ -65,17 +63,10 @@ impl Admin {
             dead: counts.dead,
             paused: counts.paused,
             max_backlog: counts.max_backlog,
-            totals: QueueTotals {
-                done,
-                failed,
-                died,
-                cancelled,
-                recovered,
-                evicted,
-                duplicates,
-                data_losses,
-                skipped_ticks,
-            },
+            due: counts.due,
+            oldest_ready: counts.oldest_ready,
+            tick_overdue: counts.tick_overdue,
+            totals: QueueTotals::new(counts.totals),
         })
     }
 

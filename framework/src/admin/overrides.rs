@@ -23,7 +23,7 @@ impl Limit {
         Self::Rate(rate.limit, Duration::from_millis(rate.per_ms))
     }
 
-    fn parse(stored: &str) -> Option<Self> {
+    pub(super) fn parse(stored: &str) -> Option<Self> {
         Some(match stored.split_once(' ') {
             Some((limit, per_ms)) => {
                 Self::Rate(limit.parse().ok()?, Duration::from_millis(per_ms.parse().ok()?))

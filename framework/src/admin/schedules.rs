@@ -50,7 +50,7 @@ pub struct SchedulePage {
 
 /// A place in a list of schedules.
 #[derive(Debug, Clone)]
-pub struct ScheduleCursor(u64);
+pub struct ScheduleCursor(pub(super) u64);
 
 impl Admin {
     /// A page of the schedules whose jobs go to `queue`, in no order. While schedules are being added or

@@ -116,6 +116,12 @@ impl Client {
         Admin::new(self.0.store.clone())
     }
 
+    /// Checks the servers, the ACL, the queues and their keys, and says how to mend what is wrong. It changes
+    /// nothing, and fails only if Redis is out of reach or refuses the user.
+    pub async fn diagnose(&self) -> Result<Vec<crate::Finding>, Error> {
+        self.admin().diagnose(self.0.locker.mode()).await
+    }
+
     /// The host and port of Redis, or its socket. It is safe to print.
     pub fn address(&self) -> &str {
         self.0.store.address()

@@ -23,6 +23,8 @@ pub struct Registration {
     pub check_args: fn(&str) -> Result<Vec<String>, serde_json::Error>,
     /// Its gate and uniqueness.
     pub limits: Limits,
+    /// The keys of its payload that are hidden from operators.
+    pub redact: &'static [&'static str],
     /// [`keys_of`] for that type.
     pub keys: fn(&[u8]) -> serde_json::Result<Keys>,
     /// How to run it.
@@ -100,7 +102,7 @@ impl<T, E: Into<Box<dyn std::error::Error + Send + Sync>>> HandlerReturn for Res
 
 /// The body of a job's constructor.
 pub fn new_job<J: JobType>(args: J) -> Job<J::Output> {
-    let job = Job::new(J::NAME.into(), J::QUEUE, &args);
+    let job = Job::new(J::NAME.into(), J::QUEUE, &args).redacting(J::REDACT);
     if J::LIMITS.is_none() { job } else { job.limited(J::LIMITS, args.keys()) }
 }
 

@@ -8,7 +8,7 @@ use super::Registration;
 use crate::Job;
 use crate::Limit;
 use crate::error::{Error, quoted};
-use crate::job::{Gate, Keys};
+use crate::job::{Gate, Keys, scrubbed};
 
 /// A `#[job]` function that is linked into this program.
 pub struct Handler(pub(crate) Registration);
@@ -105,7 +105,7 @@ impl Handler {
             let parameters: Vec<_> =
                 self.parameters().iter().map(|(name, ty)| format!("{name}: {ty}")).collect();
             // serde quotes the value that it did not expect, however long.
-            let fault = fault.to_string();
+            let fault = self.scrubbed(fault.to_string(), args.as_bytes());
             let fault = &fault[..fault.floor_char_boundary(300)];
             Error::invalid(format_args!(
                 "bad arguments for {}({}): {fault}",
@@ -121,7 +121,7 @@ impl Handler {
         match (self.0.check_args)(args).map_err(|error| refuse(&error))?.first() {
             Some(unknown) => Err(refuse(&format_args!("it has no argument {}", quoted(unknown)))),
             None => {
-                let job = Job::new(self.name().into(), self.queue(), &json);
+                let job = Job::new(self.name().into(), self.queue(), &json).redacting(self.0.redact);
                 Ok(if self.0.limits.is_none() {
                     job
                 } else {
@@ -134,7 +134,24 @@ impl Handler {
     /// Runs the user's `Deserialize` and `Serialize`, whose panic must not reach the worker's own thread.
     pub(crate) fn keys(&self, payload: &[u8]) -> serde_json::Result<Keys> {
         let panicked = |_| Err(serde::de::Error::custom("reading them panicked"));
-        std::panic::catch_unwind(|| (self.0.keys)(payload)).unwrap_or_else(panicked)
+        let keys = std::panic::catch_unwind(|| (self.0.keys)(payload)).unwrap_or_else(panicked);
+        keys.map_err(|error| self.scrubbed_error(&error, payload))
+    }
+
+    /// A message about a job, without the values of its redacted arguments.
+    pub(crate) fn scrubbed(&self, message: String, payload: &[u8]) -> String {
+        scrubbed(message, payload, self.0.redact)
+    }
+
+    /// serde quotes the value that it did not expect.
+    pub(crate) fn scrubbed_error(&self, error: &serde_json::Error, payload: &[u8]) -> serde_json::Error {
+        serde::de::Error::custom(self.scrubbed(error.to_string(), payload))
+    }
+
+    /// What the linked handler of this name redacts.
+    pub(crate) fn redacted_names(name: &str) -> &'static [&'static str] {
+        let answers = |handler: &&Self| handler.name() == name || handler.aliases().contains(&name);
+        inventory::iter::<Self>().find(answers).map_or(&[], |handler| handler.0.redact)
     }
 
     pub(crate) fn all() -> impl Iterator<Item = &'static Self> {

@@ -25,6 +25,8 @@ pub trait JobType: Serialize + DeserializeOwned + Send + 'static {
     #[doc(hidden)]
     const ARGUMENTS: usize;
     #[doc(hidden)]
+    const REDACT: &'static [&'static str];
+    #[doc(hidden)]
     const LIMITS: Limits;
     #[doc(hidden)]
     fn keys(&self) -> serde_json::Result<Keys>;

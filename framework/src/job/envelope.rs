@@ -105,6 +105,11 @@ impl Envelope {
         serde_json::from_str(self.values("key").next()?).ok()
     }
 
+    /// The arguments that its producer wanted hidden from operators.
+    pub(crate) fn redacted_names(&self) -> Vec<String> {
+        self.values("redact").next().and_then(|names| serde_json::from_str(names).ok()).unwrap_or_default()
+    }
+
     pub(crate) fn bytes(&self) -> &[u8] {
         &self.bytes
     }

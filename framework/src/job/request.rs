@@ -32,6 +32,7 @@ struct Fields {
     timeout_ms: Option<u64>,
     backoff_ms: Option<u64>,
     limits: Option<Box<Applied>>,
+    redact: Option<Box<[String]>>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -73,6 +74,7 @@ impl<T> Job<T> {
             timeout_ms: None,
             backoff_ms: None,
             limits: None,
+            redact: None,
         };
         Self { fields, fault, output: PhantomData }
     }
@@ -144,6 +146,12 @@ impl<T> Job<T> {
         self
     }
 
+    /// The job says so itself, because the process that shows it may not have its handler.
+    pub(crate) fn redacting(mut self, names: &[&str]) -> Self {
+        self.fields.redact = (!names.is_empty()).then(|| names.iter().map(|&name| name.into()).collect());
+        self
+    }
+
     pub(crate) fn queue_name(&self) -> &str {
         &self.fields.queue
     }
@@ -178,11 +186,12 @@ impl<T> Job<T> {
 
     /// Only for a job that passed [`check`](Self::check).
     pub(crate) fn seal(&self, serial: Serial) -> NewJob {
-        let Fields { name, args, due, retries, timeout_ms, backoff_ms, limits, .. } = &self.fields;
+        let Fields { name, args, due, retries, timeout_ms, backoff_ms, limits, redact, .. } = &self.fields;
         let writer = EnvelopeWriter::new(serial, name, args.len())
             .field("retries", *retries)
             .field("timeout", *timeout_ms)
-            .field("backoff", *backoff_ms);
+            .field("backoff", *backoff_ms)
+            .field("redact", redact.as_ref().map(|names| serde_json::json!(names)));
         let (writer, due) = match limits {
             Some(limits) => (limits.write(writer), due.or(Some(Due::DelayMs(0)))),
             None => (writer, *due),

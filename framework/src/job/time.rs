@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use serde::Serializer;
+use serde::{Serialize, Serializer};
 
 /// The longest delay, backoff or timeout.
 pub(crate) const MAX_SPAN: Duration = Duration::from_secs(100 * 31_557_600);
@@ -22,6 +22,26 @@ pub(crate) fn to_ms(time: SystemTime) -> Option<u64> {
 
 pub(crate) fn from_ms(ms: u64) -> SystemTime {
     UNIX_EPOCH + Duration::from_millis(ms.min(MAX_TIME_MS))
+}
+
+/// In its two largest units, for a sentence.
+pub(crate) fn roughly(span: Duration) -> String {
+    let whole = humantime::format_duration(Duration::from_secs(span.as_secs().max(1))).to_string();
+    whole.split(' ').take(2).collect::<Vec<_>>().join(" ")
+}
+
+pub(crate) fn as_optional_seconds<S: Serializer>(
+    span: &Option<Duration>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    span.map(|span| span.as_secs_f64()).serialize(serializer)
+}
+
+pub(crate) fn as_optional_ms<S: Serializer>(
+    span: &Option<Duration>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    span.map(ceil_ms).serialize(serializer)
 }
 
 pub(crate) fn as_rfc3339<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {

@@ -4,6 +4,7 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
+use metrics::{counter, histogram};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::guard::Tenure;
@@ -14,7 +15,7 @@ use super::waiters::{Place, keep_listening};
 use super::{Lock, LockGuard};
 use crate::error::quoted;
 use crate::job::time::MAX_SPAN;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, series};
 
 /// A waiter asks again after between half of this and all of it, in case it missed a release.
 const POLL: Duration = Duration::from_millis(500);
@@ -26,6 +27,20 @@ impl<F> Lock<F> {
     /// Gives `None` if the lock is still busy after `patience`.
     pub(super) async fn obtain(&self, patience: Duration) -> Result<Option<LockGuard<F>>, Error> {
         self.check(self.ttl)?;
+        let started = Instant::now();
+        let obtained = self.take_or_wait(patience).await;
+        match &obtained {
+            Ok(Some(_)) => {
+                counter!(series::LOCK_ACQUIRES, "outcome" => "acquired").increment(1);
+                histogram!(series::LOCK_WAIT).record(started.elapsed());
+            }
+            Ok(None) => counter!(series::LOCK_ACQUIRES, "outcome" => "busy").increment(1),
+            Err(_) => counter!(series::LOCK_ACQUIRES, "outcome" => "error").increment(1),
+        }
+        obtained
+    }
+
+    async fn take_or_wait(&self, patience: Duration) -> Result<Option<LockGuard<F>>, Error> {
         let deadline = (patience < MAX_SPAN).then(|| Instant::now() + patience);
         let seat = self.seats.as_ref().map(|seats| seats.seat(&self.name));
         let seat = seat.as_ref();

@@ -95,7 +95,10 @@ impl Hold {
     pub(super) fn declare_lost(&self, loss: Loss) {
         let callbacks = {
             let mut state = self.state.lock();
-            state.loss.get_or_insert(loss);
+            if state.loss.is_none() {
+                state.loss = Some(loss);
+                metrics::counter!(crate::series::LOCKS_LOST).increment(1);
+            }
             std::mem::take(&mut state.callbacks)
         };
         self.changed.notify_waiters();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use metrics::{gauge, histogram};
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
@@ -10,7 +11,7 @@ use super::hold::{Hold, Loss, validity};
 use super::{LockToken, Locker, watchdog};
 use crate::error::quoted;
 use crate::store::{Attempt, Holder, Release};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, series};
 
 pub(super) enum Outcome<T> {
     Taken(T),
@@ -31,6 +32,7 @@ impl<T> Outcome<T> {
 pub(super) struct Keeper {
     pub(super) hold: Arc<Hold>,
     undo: Undo,
+    since: Instant,
 }
 
 /// Releases in the background when it is dropped, for as long as Redis may have the token.
@@ -82,7 +84,8 @@ impl Keeper {
                 Attempt::Taken(fence) if sent.elapsed() < usable => {
                     let hold = Arc::new(Hold::new(undo.name.clone(), undo.token.clone(), ttl, fence, sent));
                     watchdog::watch(&undo.locker, &undo.runtime, &hold);
-                    return Ok(Outcome::Taken(Self { hold, undo }));
+                    gauge!(series::LOCKS_HELD).increment(1);
+                    return Ok(Outcome::Taken(Self { hold, undo, since: sent }));
                 }
                 Attempt::Taken(_) => {}
                 Attempt::Busy(left) => {
@@ -101,13 +104,18 @@ impl Keeper {
         self.undo.is_needed = false;
         match released? {
             Release::Done | Release::Unsure => Ok(()),
-            Release::NotHeld => Err(Loss::Gone.into_error(&self.hold.name)),
+            Release::NotHeld => {
+                self.hold.declare_lost(Loss::Gone);
+                Err(Loss::Gone.into_error(&self.hold.name))
+            }
         }
     }
 }
 
 impl Drop for Keeper {
     fn drop(&mut self) {
+        gauge!(series::LOCKS_HELD).decrement(1);
+        histogram!(series::LOCK_HELD).record(self.since.elapsed());
         if self.undo.is_needed {
             _ = self.hold.end();
             self.undo.is_needed = !self.hold.is_detached();

@@ -9,7 +9,7 @@ use super::servers::Servers;
 use super::waiters::Waiters;
 use super::watchdog::Unwatched;
 use crate::store::LockStore;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, LockMode};
 
 /// What the locks of one client, worker or Redlock share.
 pub(crate) struct Locker {
@@ -29,6 +29,10 @@ impl Locker {
 
     pub(crate) fn lock(self: &Arc<Self>, name: &str) -> Lock {
         Lock::new(self.clone(), None, name)
+    }
+
+    pub(crate) async fn mode(&self) -> Result<LockMode, Error> {
+        self.servers.first().mode_in_use().await
     }
 
     pub(super) fn new(servers: Servers, default_ttl: Duration, home: Option<Handle>) -> Arc<Self> {

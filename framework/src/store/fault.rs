@@ -112,6 +112,18 @@ impl Fault {
         )
     }
 
+    /// The others are part of the normal course of things.
+    pub(super) fn count(&self) {
+        let kind = match self {
+            Self::Unavailable(_) => "unreachable",
+            Self::NoReply(_) => "no_reply",
+            Self::Refused(_) | Self::SignIn(_) => "refused",
+            Self::OutOfMemory => "out_of_memory",
+            _ => return,
+        };
+        metrics::counter!(crate::series::REDIS_ERRORS, "kind" => kind).increment(1);
+    }
+
     pub(super) fn may_have_run(&self) -> bool {
         matches!(self, Self::NoReply(_) | Self::Unconfirmed { .. })
     }

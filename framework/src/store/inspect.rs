@@ -1,5 +1,7 @@
 //! Looking at jobs.
 
+use std::time::Duration;
+
 use redis::Value;
 
 use super::delivery::envelope_in;
@@ -17,6 +19,11 @@ pub(crate) struct Counts<const TOTALS: usize> {
     pub(crate) paused: bool,
     pub(crate) max_backlog: Option<u64>,
     pub(crate) totals: [u64; TOTALS],
+    pub(crate) due: u64,
+    pub(crate) oldest_ready: Option<Duration>,
+    pub(crate) tick_overdue: Option<Duration>,
+    /// Each process that runs jobs, once for each lane, with how many.
+    pub(crate) holders: Vec<(String, u64)>,
 }
 
 pub(crate) struct StoredJob {
@@ -39,8 +46,21 @@ impl QueueStore {
     }
 
     pub(crate) async fn counts<const N: usize>(&self, totals: [&str; N]) -> Result<Counts<N>, Error> {
-        let (ready, running, scheduled, waiting, dead, paused, max_backlog, values) =
-            self.run(self.call(&scripts::STATS).arg(&totals[..])).await?;
+        let (
+            ready,
+            running,
+            scheduled,
+            waiting,
+            dead,
+            paused,
+            max_backlog,
+            values,
+            due,
+            oldest_ms,
+            overdue_ms,
+            holders,
+        ) = self.run(self.schedule_call(&scripts::STATS).arg(&totals[..])).await?;
+        let holders: Vec<(String, u64)> = holders;
         Ok(Counts {
             ready,
             running,
@@ -50,6 +70,10 @@ impl QueueStore {
             paused,
             max_backlog,
             totals: <[Option<u64>; N]>::map(values, Option::unwrap_or_default),
+            due,
+            oldest_ready: Option::map(oldest_ms, Duration::from_millis),
+            tick_overdue: Option::map(overdue_ms, Duration::from_millis),
+            holders: holders.iter().map(|(name, jobs)| (Consumer::process(name).into(), *jobs)).collect(),
         })
     }
 

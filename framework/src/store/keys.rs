@@ -94,6 +94,16 @@ impl LockKeys {
         Self(key)
     }
 
+    /// Matches the key of every lock, and that of no fence.
+    pub(super) fn pattern(namespace: &str) -> String {
+        format!("{namespace}:lock:{{*}}")
+    }
+
+    pub(super) fn name_in(key: &str) -> Option<String> {
+        let name = key.split_once('{')?.1.strip_suffix('}')?;
+        percent_encoding::percent_decode_str(name).decode_utf8().ok().map(Into::into)
+    }
+
     pub(super) fn lock(&self) -> &str {
         &self.0[..self.0.len() - Self::FENCE.len()]
     }
@@ -114,6 +124,10 @@ pub(super) fn wake_channel(namespace: &str, queue: &str) -> String {
 
 pub(super) fn catalog_queues(namespace: &str) -> String {
     format!("{namespace}:{{#catalog}}:queues")
+}
+
+pub(super) fn catalog_workers(namespace: &str) -> String {
+    format!("{namespace}:{{#catalog}}:workers")
 }
 
 /// In the order in which `lua/lib/schedules.lua` reads them.

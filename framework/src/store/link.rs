@@ -93,6 +93,7 @@ impl Link {
                 Ok(Err(fault)) => fault,
                 Err(_) => shortfall.unwrap_or_else(|| Fault::NoReply("no answer in time".into())),
             };
+            fault.count();
             may_have_run |= fault.may_have_run();
             if fault.is_final() || Instant::now() + pause + FIRST_PAUSE >= deadline {
                 return Err(

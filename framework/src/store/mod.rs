@@ -1,24 +1,27 @@
 //! Everything that talks to Redis. It offers verbs, each of which is one script or one read.
 
+mod acl;
 mod adopt;
 mod control;
 mod delivery;
 mod durability;
 mod endpoint;
 mod enqueue;
+mod explain;
 mod fault;
 mod finish;
-mod hazards;
 mod inspect;
 mod keys;
 mod leases;
 mod link;
 mod locks;
+mod presence;
 mod queue;
 mod repair;
 mod schedule_changes;
 mod schedules;
 mod scripts;
+mod servers;
 mod spare;
 mod subscriber;
 mod upkeep;
@@ -32,16 +35,19 @@ pub(crate) use delivery::{Claim, Consumer, Delivery, Ends, Reader};
 pub use durability::Durability;
 pub(crate) use endpoint::{Access, Endpoint, Password};
 pub(crate) use enqueue::{Receipt, Sender};
+pub(crate) use explain::{Disagreement, Line};
 pub(crate) use finish::Step;
 pub(crate) use inspect::{Position, StoredJob};
 pub(crate) use keys::Lane;
 pub use locks::LockMode;
 pub(crate) use locks::{Attempt, Fence, Holder, LockStore, Release};
+pub(crate) use presence::Presence;
 pub(crate) use queue::QueueStore;
 pub(crate) use repair::{Repair, Target};
 pub(crate) use schedules::{Declaration, Look};
 #[cfg(test)]
 pub(crate) use scripts::SCRIPTS;
+pub(crate) use servers::{Hazard, ServerFacts};
 pub(crate) use upkeep::{Retention, Survey};
 pub(crate) use wake::Wake;
 
@@ -107,6 +113,11 @@ impl Store {
     /// Sends a command that is safe to repeat.
     async fn query<T: redis::FromRedisValue>(&self, command: &redis::Cmd) -> Result<T, Error> {
         fault::decode(self.link.persist(Effect::Repeatable, || self.link.send(command)).await?)
+    }
+
+    /// Runs a script that is safe to repeat, and belongs to no queue.
+    async fn run<T: redis::FromRedisValue>(&self, call: &scripts::Call) -> Result<T, Error> {
+        fault::decode(self.link.persist(Effect::Repeatable, || call.send(&self.link)).await?)
     }
 
     pub(crate) async fn queue_names(&self) -> Result<Vec<String>, Error> {

@@ -60,8 +60,12 @@ impl QueueStore {
         self.run(self.define(key, definition, 0).arg(ceil_ms(vouch_for))).await
     }
 
-    /// Takes each step, unless its schedule has changed since it was read. Gives how many ticks each skipped.
-    pub(crate) async fn tick(&self, steps: &[(ScheduleKey, Record, Advance)]) -> Result<Vec<u64>, Error> {
+    /// Takes each step, unless its schedule has changed since it was read. Gives how many ticks each skipped,
+    /// and how many jobs it made.
+    pub(crate) async fn tick(
+        &self,
+        steps: &[(ScheduleKey, Record, Advance)],
+    ) -> Result<Vec<(u64, usize)>, Error> {
         let mut call = self.schedule_call(&scripts::SCHEDULE_TICK);
         for (key, record, step) in steps {
             let mut jobs = String::new();

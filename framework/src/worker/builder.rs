@@ -8,7 +8,7 @@ use std::time::Duration;
 use humantime::format_duration;
 
 use super::caretaker::Charge;
-use super::{Plan, StopHandle, Worker};
+use super::{Health, Plan, StopHandle, Worker};
 use crate::handler::{Environment, StateMap};
 use crate::job::check_key_part;
 use crate::store::Retention;
@@ -31,6 +31,7 @@ pub struct WorkerBuilder {
     grace: Duration,
     retention: Retention,
     max_error_size: usize,
+    version: String,
     upkeep_only: bool,
 }
 
@@ -59,6 +60,7 @@ impl WorkerBuilder {
             grace: Self::DEFAULT_GRACE,
             retention: Retention { age: Self::DEFAULT_DEAD_RETENTION, count: Self::DEFAULT_DEAD_LIMIT },
             max_error_size: Self::DEFAULT_MAX_ERROR_SIZE,
+            version: concat!("windlass ", env!("CARGO_PKG_VERSION")).into(),
             upkeep_only: false,
         }
     }
@@ -125,6 +127,12 @@ impl WorkerBuilder {
         self
     }
 
+    /// What the list of workers shows as this one's version, such as a commit. The default is that of Windlass.
+    pub fn version(mut self, version: impl Into<String>) -> Self {
+        self.version = version.into();
+        self
+    }
+
     /// Runs no jobs, and so needs no state. It still recovers jobs, makes delayed ones ready and keeps
     /// the schedules, so that the workers that run jobs can scale to zero.
     ///
@@ -162,7 +170,7 @@ impl WorkerBuilder {
         // The others stay if they can run, for jobs that an enqueue sent to another queue.
         handlers.retain(|handler| self.check_state(handler).is_ok());
 
-        let Self { client, state, lease, grace, retention, max_error_size, .. } = self;
+        let Self { client, state, lease, grace, retention, max_error_size, version, .. } = self;
         let (handlers, environment) =
             (Handler::by_name(&handlers)?, Arc::new(Environment { client, state, locks: OnceLock::new() }));
         let plan = Plan {
@@ -173,10 +181,12 @@ impl WorkerBuilder {
             grace,
             retention,
             max_error_size,
+            version,
             declarations,
             charge,
         };
-        Ok(Worker { plan, stop: StopHandle::new() })
+        let stop = StopHandle::new();
+        Ok(Worker { health: Health::new(&plan, stop.clone()), plan, stop })
     }
 
     fn handlers(&self) -> Result<Vec<&'static Handler>, Error> {

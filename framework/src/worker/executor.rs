@@ -24,6 +24,8 @@ pub(super) const WIND_DOWN: Duration = Duration::from_secs(1);
 pub(super) struct Run {
     pub(super) ticket: Ticket,
     pub(super) read_at: Instant,
+    /// How long it had been ready when it was read.
+    pub(super) ready_for: Duration,
     pub(super) handler: &'static Handler,
     pub(super) envelope: Envelope,
     pub(super) context: JobContext,
@@ -33,7 +35,7 @@ pub(super) struct Run {
 }
 
 impl Run {
-    pub(super) async fn execute(self, started: Instant) -> Verdict {
+    pub(super) async fn execute(&self, started: Instant) -> Verdict {
         let (id, attempt, policy) = (self.context.id(), self.context.attempt(), self.policy());
         // At the highest level, so that no filter lets a line through without saying which job it is about.
         let span = tracing::error_span!("job", %id, handler = %self.handler.name(), attempt);
@@ -44,7 +46,7 @@ impl Run {
                 self.attempt(started, &policy).await
             };
             self.context.end();
-            let verdict = judge(outcome, attempt, &policy, self.max_error_size);
+            let verdict = judge(self.without_secrets(outcome), attempt, &policy, self.max_error_size);
             log(&verdict);
             verdict
         };
@@ -63,6 +65,17 @@ impl Run {
             Some(CancelReason::LockLost) => Outcome::NoLock,
             Some(CancelReason::Requested) => Outcome::Cancelled,
             Some(CancelReason::Lost | CancelReason::Shutdown) => Outcome::Interrupted,
+        }
+    }
+
+    fn without_secrets(&self, outcome: Outcome) -> Outcome {
+        let (handler, payload) = (self.handler, self.envelope.payload());
+        match outcome {
+            Outcome::Failed(Failure { kind, message }, steer) => {
+                Outcome::Failed(Failure { kind, message: handler.scrubbed(message, payload) }, steer)
+            }
+            Outcome::Undecodable(error) => Outcome::Undecodable(handler.scrubbed_error(&error, payload)),
+            outcome => outcome,
         }
     }
 

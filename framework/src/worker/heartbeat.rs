@@ -11,9 +11,9 @@ use tokio::time::MissedTickBehavior;
 use super::holdings::Held;
 use super::retrier::Retrier;
 use super::served::ServedQueue;
-use crate::Error;
 use crate::handler::CancelReason;
 use crate::store::{Claim, QueueStore};
+use crate::{Error, series};
 
 /// A job that was read this recently has a fresh lease, and is likely to be done before the reply.
 const FRESH: Duration = Duration::from_millis(100);
@@ -57,6 +57,7 @@ async fn beat(queue: &ServedQueue, store: &QueueStore, skip_younger_than: Durati
             claims.contains(claim) && context.cancellation().cancel(reason)
         };
         if cancel(&unwanted.lost, CancelReason::Lost) && context.has_begun() {
+            metrics::counter!(series::LOST_LEASES, "queue" => queue.name().to_owned()).increment(1);
             tracing::warn!(id = %context.id(), "this worker lost a job, so its run is cancelled");
         } else if cancel(&unwanted.cancelled, CancelReason::Requested) {
             tracing::info!(id = %context.id(), "job was cancelled");

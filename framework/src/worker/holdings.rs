@@ -4,9 +4,9 @@ use parking_lot::{Mutex, MutexGuard};
 use slab::Slab;
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::JobContext;
 use crate::handler::CancelReason;
 use crate::store::Claim;
+use crate::{JobContext, JobId};
 
 /// The jobs of one queue that this worker owns, from their read until Redis has confirmed their outcome.
 #[derive(Default)]
@@ -38,6 +38,16 @@ impl Holdings {
 
     pub(super) fn claims(&self) -> Vec<Claim> {
         self.lock().iter().map(|(_, held)| held.claim).collect()
+    }
+
+    pub(super) fn stuck(&self) -> Vec<JobId> {
+        let is_stuck = |held: &&Held| held.reported_stuck && !held.context.has_ended();
+        self.lock()
+            .iter()
+            .map(|(_, held)| held)
+            .filter(is_stuck)
+            .map(|held| held.context.id().clone())
+            .collect()
     }
 
     pub(super) fn release(&self, tickets: impl IntoIterator<Item = Ticket>) {

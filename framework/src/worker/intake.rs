@@ -1,7 +1,7 @@
 //! Decides what to do with each entry that was read: run it, put it off, or adopt it.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -25,7 +25,7 @@ pub(super) fn take_in(
 ) -> Vec<Delivery> {
     let (plan, read_at, urgent) = (&queue.process.plan, Instant::now(), suspect_turn.is_some());
     let (mut runs, mut unadopted) = (Vec::with_capacity(deliveries.len()), Vec::new());
-    let control = queue.control();
+    let (control, redis_time) = (queue.control(), queue.redis_time(read_at));
     let mut holdings = queue.holdings.lock();
     for delivery in deliveries {
         let Delivery::Job(claim, envelope) = delivery else {
@@ -66,6 +66,7 @@ pub(super) fn take_in(
                     start_check: is_checked.then(|| StartCheck { queue: queue.clone(), claim }.into()),
                     ticket,
                     read_at,
+                    ready_for: redis_time.saturating_sub(Duration::from_millis(claim.entry.ms)),
                     handler,
                     envelope,
                     context,
@@ -74,6 +75,7 @@ pub(super) fn take_in(
             }
             Err(step) => {
                 context.end();
+                queue.slots.meters.record_deferral(plan.handlers.get(envelope.name()).copied());
                 queue.slots.finish((ticket, Verdict::Next(step.cut_to(plan.max_error_size).into())));
             }
         }

@@ -4,6 +4,7 @@
 //! worker's own, so no handler can hold up a heartbeat, an ack or a shutdown.
 
 mod adoption;
+mod announcer;
 mod builder;
 mod caretaker;
 mod clearance;
@@ -11,9 +12,11 @@ mod control;
 mod executor;
 mod fetcher;
 mod finisher;
+mod health;
 mod heartbeat;
 mod holdings;
 mod intake;
+mod meters;
 mod outcome;
 mod pace;
 mod promoter;
@@ -30,6 +33,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use builder::WorkerBuilder;
+pub use health::Health;
 use tokio_util::sync::CancellationToken;
 
 use crate::handler::Environment;
@@ -41,6 +45,7 @@ use crate::{Client, Error, ErrorKind, Handler, Priority};
 pub struct Worker {
     plan: Plan,
     stop: StopHandle,
+    health: Health,
 }
 
 /// A worker's settings, checked.
@@ -52,6 +57,7 @@ struct Plan {
     grace: Duration,
     retention: Retention,
     max_error_size: usize,
+    version: String,
     declarations: Vec<Declaration>,
     /// Set if it runs no jobs.
     charge: Option<caretaker::Charge>,
@@ -80,16 +86,21 @@ impl Worker {
         self.stop.clone()
     }
 
+    /// A way to ask how this worker is, from any thread.
+    pub fn health(&self) -> Health {
+        self.health.clone()
+    }
+
     /// Runs jobs until a [`StopHandle`] stops it. While Redis is out of reach it logs that and keeps trying.
     ///
     /// It returns at most 2 s after the grace. A handler that blocks its thread may outlive it, though its
     /// job has been handed back. Dropping this future is like [`StopHandle::stop_now`].
     pub async fn run(self) -> Result<(), Error> {
-        let Self { plan, stop } = self;
+        let Self { plan, stop, health } = self;
         let _stop_on_drop = (stop.asked.clone().drop_guard(), stop.hurried.clone().drop_guard());
         let (report, outcome) = tokio::sync::oneshot::channel();
         let handler_runtime = tokio::runtime::Handle::current();
-        let supervise = move || _ = report.send(supervisor::run(plan, stop, handler_runtime));
+        let supervise = move || _ = report.send(supervisor::run(plan, stop, health, handler_runtime));
         std::thread::Builder::new().name("windlass".into()).spawn(supervise).map_err(broke_down)?;
         outcome.await.map_err(|_| broke_down("its thread panicked"))?
     }

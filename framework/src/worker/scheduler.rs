@@ -7,13 +7,14 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use metrics::{counter, histogram};
 use tokio::time::{sleep, timeout};
 
 use super::retrier::{Retrier, Throttle};
 use super::served::{Process, ServedQueue};
-use crate::Error;
 use crate::schedule::{Advance, Record, ScheduleKey, TOLERANCE_MS};
 use crate::store::{Declaration, Look, Store};
+use crate::{Error, series};
 
 /// Covers a lost wake-up.
 const LONGEST_SLEEP: Duration = Duration::from_secs(5);
@@ -138,7 +139,8 @@ impl<'a> Scheduler<'a> {
         if steps.is_empty() {
             return Ok(());
         }
-        for ((key, ..), ticks) in steps.iter().zip(self.queue.store.tick(&steps).await?) {
+        for ((key, _, step), (ticks, jobs)) in steps.iter().zip(self.queue.store.tick(&steps).await?) {
+            count_ticks(queue, &step.ticks[..jobs.min(step.ticks.len())], ticks, now_ms);
             if ticks > 0 && self.complaints.allows() {
                 let causes = "they were missed, or an earlier job was still waiting";
                 tracing::warn!(%queue, schedule = key.id(), ticks, "skipped ticks: {causes}");
@@ -146,6 +148,14 @@ impl<'a> Scheduler<'a> {
         }
         Ok(())
     }
+}
+
+fn count_ticks(queue: &str, enqueued: &[u64], skipped: u64, now_ms: u64) {
+    for (outcome, ticks) in [("enqueued", enqueued.len() as u64), ("skipped", skipped)] {
+        counter!(series::TICKS, "queue" => queue.to_owned(), "outcome" => outcome).increment(ticks);
+    }
+    let lateness = histogram!(series::TICK_LATENESS, "queue" => queue.to_owned());
+    enqueued.iter().for_each(|&tick| lateness.record(Duration::from_millis(now_ms.saturating_sub(tick))));
 }
 
 /// How long this process has kept time without a break, on the clock of Redis.

@@ -1,6 +1,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, Semaphore, watch};
 
@@ -8,13 +10,15 @@ use super::control::Control;
 use super::holdings::Holdings;
 use super::retrier::Outage;
 use super::slots::Slots;
-use super::{Plan, StopHandle};
-use crate::store::{Consumer, QueueStore, Wake};
+use super::{Health, Plan, StopHandle};
+use crate::store::{Consumer, Presence, QueueStore, Wake};
 
 /// What the services of all queues share.
 pub(super) struct Process {
     pub(super) plan: Plan,
     pub(super) consumer: Consumer,
+    pub(super) presence: Presence,
+    pub(super) health: Health,
     /// The runtime of the worker's own thread.
     pub(super) services: Handle,
     pub(super) stop: StopHandle,
@@ -29,6 +33,8 @@ pub(super) struct ServedQueue {
     pub(super) store: QueueStore,
     pub(super) slots: Arc<Slots>,
     pub(super) holdings: Holdings,
+    /// The real time of Redis in milliseconds, and when upkeep heard that.
+    pub(super) redis_clock: Mutex<Option<(u64, Instant)>>,
     pub(super) suspects_wait: AtomicBool,
     /// A job may be due sooner than the promoter knows.
     pub(super) due_sooner: Notify,
@@ -44,6 +50,14 @@ pub(super) struct ServedQueue {
 impl ServedQueue {
     pub(super) fn control(&self) -> Arc<Control> {
         self.control.borrow().clone()
+    }
+
+    /// The time of Redis since 1970, which this host's clock may not share.
+    pub(super) fn redis_time(&self, at: Instant) -> Duration {
+        let known = *self.redis_clock.lock();
+        known.map_or(Duration::ZERO, |(ms, heard)| {
+            Duration::from_millis(ms) + at.saturating_duration_since(heard)
+        })
     }
 
     pub(super) fn wake(&self, reason: Wake) {

@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 
 use super::executor::Run;
 use super::holdings::Ticket;
+use super::meters::Meters;
 use super::outcome::Verdict;
 use super::pace::Sample;
 
@@ -22,6 +23,7 @@ const FULL_BATCH: usize = 512;
 pub(super) struct Slots {
     count: usize,
     runtime: Handle,
+    pub(super) meters: Meters,
     state: Mutex<State>,
     /// The fetcher should look again.
     pub(super) room: Notify,
@@ -51,10 +53,11 @@ impl State {
 }
 
 impl Slots {
-    pub(super) fn new(count: usize, runtime: Handle) -> Arc<Self> {
+    pub(super) fn new(count: usize, runtime: Handle, meters: Meters) -> Arc<Self> {
         Arc::new(Self {
             count,
             runtime,
+            meters,
             state: Mutex::default(),
             room: Notify::new(),
             has_finished: Notify::new(),
@@ -63,6 +66,10 @@ impl Slots {
 
     pub(super) fn count(&self) -> usize {
         self.count
+    }
+
+    pub(super) fn running(&self) -> usize {
+        self.state.lock().running
     }
 
     /// Starts `runs` as slots come free: before those that wait already if `urgent`, else after them.
@@ -141,9 +148,12 @@ impl Slots {
         let mut next = self.next(None);
         self.add_runners(1);
         while let Some(run) = next {
-            let (ticket, started) = (run.ticket, Instant::now());
+            let started = Instant::now();
             let verdict = run.execute(started).await;
-            let last = ((ticket, verdict), started.elapsed());
+            let took = started.elapsed();
+            self.meters.record(&run, &verdict, started, took);
+            let last = ((run.ticket, verdict), took);
+            drop(run);
             // Handlers that never wait would keep the thread from the runtime's other tasks.
             tokio::task::coop::consume_budget().await;
             next = self.next(Some(last));

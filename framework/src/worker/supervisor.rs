@@ -12,24 +12,31 @@ use tokio::time::{sleep, timeout};
 
 use super::control::Control;
 use super::executor::WIND_DOWN;
+use super::meters::Meters;
 use super::served::{Process, ServedQueue};
 use super::slots::Slots;
 use super::{
-    Plan, StopHandle, broke_down, caretaker, fetcher, finisher, heartbeat, promoter, scheduler, upkeep,
+    Health, Plan, StopHandle, announcer, broke_down, caretaker, fetcher, finisher, heartbeat, promoter,
+    scheduler, upkeep,
 };
 use crate::handler::{CancelReason, Environment};
-use crate::store::{Consumer, QueueStore, Store};
-use crate::{Error, LockOwner};
+use crate::store::{Consumer, Hazard, QueueStore, Store};
+use crate::{Error, LockOwner, series};
 
 /// With the wind-down, these make the two seconds that a worker may take after its grace.
 const TIME_FOR_LAST_ACKS: Duration = Duration::from_millis(100);
 const TIME_TO_LEAVE: Duration = Duration::from_millis(900);
 
 /// Runs the worker on the calling thread.
-pub(super) fn run(plan: Plan, stop: StopHandle, handler_runtime: Handle) -> Result<(), Error> {
+pub(super) fn run(
+    plan: Plan,
+    stop: StopHandle,
+    health: Health,
+    handler_runtime: Handle,
+) -> Result<(), Error> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(broke_down)?;
     let outcome =
-        runtime.block_on(async { Supervisor::start(plan, stop, handler_runtime).supervise().await });
+        runtime.block_on(async { Supervisor::start(plan, stop, health, handler_runtime).supervise().await });
     // A DNS look-up that hangs must not hold up the exit.
     runtime.shutdown_background();
     outcome
@@ -37,6 +44,7 @@ pub(super) fn run(plan: Plan, stop: StopHandle, handler_runtime: Handle) -> Resu
 
 struct Supervisor {
     process: Arc<Process>,
+    store: Store,
     queues: Vec<Arc<ServedQueue>>,
     /// Each ends once the worker is stopping and holds no job of its queue.
     fetchers: JoinSet<()>,
@@ -44,7 +52,9 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    fn start(plan: Plan, stop: StopHandle, handler_runtime: Handle) -> Self {
+    fn start(plan: Plan, stop: StopHandle, health: Health, handler_runtime: Handle) -> Self {
+        series::describe();
+        series::start_at_zero();
         let client_store = plan.environment.client.store();
         let store = client_store.fork(client_store.patience());
         // Its own connection: it waits behind no large write, and gives up on a silent one within the lease.
@@ -54,6 +64,8 @@ impl Supervisor {
         let consumer = Consumer::new(plan.lease);
         let suspect_turn = Arc::new(Semaphore::new(1));
         let process = Arc::new(Process {
+            presence: announcer::presence(&plan, &consumer),
+            health: health.clone(),
             plan,
             consumer,
             services: Handle::current(),
@@ -62,10 +74,12 @@ impl Supervisor {
             suspect_turn,
         });
 
+        let runtime = handler_runtime.clone();
         let serve = move |process: &Arc<Process>, store: QueueStore, slots| {
             Arc::new(ServedQueue {
                 process: process.clone(),
-                slots: Slots::new(slots, handler_runtime.clone()),
+                slots: Slots::new(slots, runtime.clone(), Meters::new(&process.plan, store.name())),
+                redis_clock: Default::default(),
                 holdings: Default::default(),
                 suspects_wait: Default::default(),
                 due_sooner: Default::default(),
@@ -94,18 +108,20 @@ impl Supervisor {
             services.spawn(heartbeat::run(queue.clone(), heartbeat_store.queue(queue.name())));
             fetchers.spawn(fetcher::run(queue.clone()));
         }
+        services.spawn(health.watch(queues.clone(), handler_runtime));
+        services.spawn(announcer::run(process.clone(), heartbeat_store));
         services.spawn(warn_of_hazards(store.clone()));
         services.spawn(scheduler::finish_changes(process.clone(), store.clone()));
         if process.plan.charge.is_some() {
-            services.spawn(caretaker::run(process.clone(), store, move |process, queue| {
+            services.spawn(caretaker::run(process.clone(), store.clone(), move |process, queue| {
                 serve(process, queue, 0)
             }));
             // With no job to wait for, it is drained as soon as it is asked to stop.
             fetchers.spawn(process.stop.asked.clone().cancelled_owned());
         } else {
-            services.spawn(promoter::listen(process.clone(), store, queues.clone()));
+            services.spawn(promoter::listen(process.clone(), store.clone(), queues.clone()));
         }
-        Self { process, queues, fetchers, services }
+        Self { process, store, queues, fetchers, services }
     }
 
     async fn supervise(mut self) -> Result<(), Error> {
@@ -149,7 +165,11 @@ impl Supervisor {
 
     async fn leave(&self) {
         let leaving = self.queues.iter().map(|queue| queue.store.leave(&self.process.consumer));
-        if !matches!(timeout(TIME_TO_LEAVE, try_join_all(leaving)).await, Ok(Ok(_))) {
+        let (left, _) = tokio::join!(
+            timeout(TIME_TO_LEAVE, try_join_all(leaving)),
+            timeout(TIME_TO_LEAVE, self.store.sign_off(&self.process.presence))
+        );
+        if !matches!(left, Ok(Ok(_))) {
             tracing::warn!("could not sign off in Redis: any job still held is recovered after its lease");
         }
     }
@@ -165,8 +185,14 @@ async fn grace_is_over(process: &Process) {
 /// Waits for Redis in silence: the other services say that it is out of reach.
 async fn warn_of_hazards(store: Store) -> Infallible {
     loop {
-        if let Some(hazards) = store.hazards().await {
-            hazards.iter().for_each(|(redis, hazard)| tracing::warn!(%redis, "{hazard}"));
+        if let Ok(servers) = store.servers().await {
+            for server in servers {
+                for Hazard { danger, remedy } in
+                    [server.eviction_hazard(), server.persistence_hazard()].into_iter().flatten()
+                {
+                    tracing::warn!(redis = %server.address, "{danger}; {remedy}");
+                }
+            }
             return std::future::pending().await;
         }
         sleep(Duration::from_secs(1)).await;

@@ -13,7 +13,7 @@ use super::control::Control;
 use super::retrier::Retrier;
 use super::served::ServedQueue;
 use crate::store::Survey;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, series};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_BETWEEN_TIDYING: Duration = Duration::from_secs(10);
@@ -55,6 +55,7 @@ impl Upkeep<'_> {
         let survey = queue.store.survey(&queue.process.consumer, queue.process.plan.retention).await;
         let survey = survey.inspect_err(|error| self.stop_reading_if_refused(error))?;
         self.is_refused = false;
+        *queue.redis_clock.lock() = Some((survey.now_ms, Instant::now()));
         queue.suspects_wait.fetch_or(survey.suspects_wait, Relaxed);
         queue.has_priorities.fetch_or(survey.has_priorities, Relaxed);
         self.follow_control(&survey).await?;
@@ -119,6 +120,10 @@ impl Upkeep<'_> {
             let sweeper = &self.queue.process.consumer;
             let recovered = self.queue.store.recover(sweeper, lane, lease_ms, deadline_ms).await?;
             let queue = self.queue.name();
+            for (outcome, jobs) in [("ready", recovered.ready), ("dead", recovered.dead)] {
+                metrics::counter!(series::RECOVERIES, "queue" => queue.to_owned(), "outcome" => outcome)
+                    .increment(jobs);
+            }
             if recovered.ready > 0 {
                 // Some may have become suspects.
                 self.queue.suspects_wait.store(true, Relaxed);

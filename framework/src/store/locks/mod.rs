@@ -2,6 +2,7 @@
 
 mod compare;
 mod fence;
+mod listing;
 mod mode;
 mod replicas;
 mod subscription;
@@ -62,6 +63,11 @@ impl LockStore {
         }
     }
 
+    /// On the store's own connection, for a caller that holds no lock.
+    pub(crate) fn for_looking(store: &Store) -> Self {
+        Self { store: store.clone(), detection: Arc::new(Detection::new(LockMode::Lua)), is_voter: false }
+    }
+
     /// The same locks through another connection, which will live on the runtime that first uses it.
     pub(crate) fn fork(&self) -> Self {
         Self::new(&self.store, self.detection.wanted())
@@ -73,6 +79,12 @@ impl LockStore {
 
     pub(crate) fn address(&self) -> &str {
         self.store.address()
+    }
+
+    /// The mode that a release would use now.
+    pub(crate) async fn mode_in_use(&self) -> Result<LockMode, Error> {
+        let mode = self.mode(&self.keys("mode")).await;
+        mode.map_err(|fault| fault.into_error(self.address(), false))
     }
 
     pub(crate) async fn acquire(&self, holder: Holder<'_>, ttl: Duration) -> Result<Attempt, Error> {

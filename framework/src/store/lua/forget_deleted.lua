@@ -6,15 +6,6 @@ local placed = call('ZCARD', DUE) + call('ZCARD', DEAD) + call('ZCARD', WAITING)
 for _, lane in ipairs(LANES) do placed = placed + call('XLEN', STREAMS[lane]) end
 if call('HLEN', JOBS) <= placed then return { false, 0 } end
 
-local function is_gone(id, record)
-  if record.entry then return STREAMS[record.lane] and not fields_of(record.lane, record.entry) end
-  if record.state == 'waiting' then
-    return not call('ZSCORE', WAITING, place_in_line(line_of(unseal(record.envelope)), record.turn, id))
-  end
-  local set = ({ scheduled = DUE, dead = DEAD })[record.state]
-  return set and not call('ZSCORE', set, id)
-end
-
 local scan, forgotten = call('HSCAN', JOBS, ARGV[1], 'COUNT', '200'), 0
 for i = 1, #scan[2], 2 do
   -- Read again, since freeing a gate may have moved this job.

@@ -45,14 +45,6 @@ local function list_waiting(last_place)
   end
 end
 
-local function last_delivered(lane)
-  for _, fields in ipairs(group_call('XINFO', 'GROUPS', STREAMS[lane])) do
-    local group = by_name(fields)
-    if group.name == GROUP then return group['last-delivered-id'] end
-  end
-  return '0-0'
-end
-
 local function later_of(a, b)
   local a_ms, a_sequence = string.match(a, '(%d+)-(%d+)')
   local b_ms, b_sequence = string.match(b, '(%d+)-(%d+)')

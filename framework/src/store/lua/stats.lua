@@ -1,12 +1,29 @@
 -- One snapshot of a queue. It writes nothing.
 -- ARGV: the names of totals.
 -- Reply: { ready, running, scheduled, waiting, dead, whether it is paused, its max_backlog or nil,
---          { each total or nil } }.
-local ready, running = 0, 0
+--          { each total or nil }, scheduled jobs that are due, milliseconds that the oldest ready job has been
+--          ready or nil, milliseconds that a tick is overdue or nil, { consumer, running } for each lane and holder }.
+local MOST_DECLARED = '200'
+
+local ready, running, oldest, holders = 0, 0, math.huge, {}
 for _, lane in ipairs(LANES) do
-  local length, held = measure(lane)
+  local length, held, by = measure(lane)
   ready, running = ready + length - held, running + held
+  for _, holder in ipairs(by) do holders[#holders + 1] = holder end
+  local first = length > held and call('XRANGE', STREAMS[lane], '(' .. last_delivered(lane), '+', 'COUNT', '1')[1]
+  if first then oldest = math.min(oldest, tonumber(string.match(first[1], '^%d+'))) end
 end
-local scheduled, waiting, dead = call('ZCARD', DUE), call('ZCARD', WAITING), call('ZCARD', DEAD)
-local paused = call('HEXISTS', META, 'paused')
-return { ready, running, scheduled, waiting, dead, paused, max_backlog, call('HMGET', META, unpack(ARGV)) }
+
+-- A declared schedule counts only while a process has it in its code.
+local next_tick = earliest(TICKS) or math.huge
+local vouched_for = call('ZRANGE', EXPIRIES, digits(now() + DORMANT_MS), '+inf', 'BYSCORE', 'LIMIT', '0', MOST_DECLARED)
+for _, key in ipairs(vouched_for) do
+  local it = read_schedule(call('HGET', SCHEDULES, key))
+  if it and not it.retired then next_tick = math.min(next_tick, it.next) end
+end
+
+return {
+  ready, running, call('ZCARD', DUE), call('ZCARD', WAITING), call('ZCARD', DEAD), call('HEXISTS', META, 'paused'),
+  max_backlog, call('HMGET', META, unpack(ARGV)), call('ZCOUNT', DUE, '-inf', digits(now())),
+  oldest < math.huge and math.max(0, real_now() - oldest), next_tick <= now() and now() - next_tick, holders,
+}

@@ -1,7 +1,7 @@
 -- Moves the marks of some schedules and makes the jobs of their ticks. A schedule that has changed since the
 -- caller read it is left alone, so a tick makes one job however many processes send this, and however often.
 -- ARGV: for each schedule: key, record as it was read, new mark, next look, skipped ticks, `ID TICK` of each job.
--- Reply: for each schedule that it came to, how many ticks were skipped.
+-- Reply: for each schedule that it came to, { ticks that were skipped, jobs that were made }.
 local HOLD_MS = 250
 
 local function has_not_started(id)
@@ -13,6 +13,7 @@ end
 
 local function advance(key, it, skipped, jobs)
   local template = jobs ~= '' and string.sub(call('HGET', TEMPLATES, key) or '', ID_LENGTH + 1)
+  local made = 0
   for id, tick in string.gmatch(jobs, '(%w+) (%d+)') do
     local out_of_room, job = spent(), unseal(id .. template)
     local piles_up = job and job.gate and string.find(job.gate, '^singleton:') and has_not_started(it.last)
@@ -23,28 +24,28 @@ local function advance(key, it, skipped, jobs)
     elseif not job or piles_up or admit(job, tonumber(tick), 'ready') then
       skipped = skipped + 1
     else
-      it.last = id
+      it.last, made = id, made + 1
     end
   end
   it.skipped = it.skipped + skipped
   write_schedule(key, it)
   add_to_total('skipped_ticks', skipped)
-  return skipped
+  return { skipped, made }
 end
 
 require_open()
 local reply, has_written = {}, false
 for i = 1, #ARGV, 6 do
-  local key, text, skipped = ARGV[i], ARGV[i + 1], 0
+  local key, text, ticked = ARGV[i], ARGV[i + 1], { 0, 0 }
   if call('HGET', SCHEDULES, key) == text then
     -- The first write grows, so that maxmemory refuses ticks as it does any enqueue.
     call('HSET', SCHEDULES, key, text)
     has_written = true
     local it = read_schedule(text)
     it.mark, it.next = tonumber(ARGV[i + 2]), tonumber(ARGV[i + 3])
-    skipped = advance(key, it, tonumber(ARGV[i + 4]), ARGV[i + 5])
+    ticked = advance(key, it, tonumber(ARGV[i + 4]), ARGV[i + 5])
   end
-  reply[#reply + 1] = skipped
+  reply[#reply + 1] = ticked
   if spent() then break end
 end
 if not has_written then write_something_to_wait_for() end

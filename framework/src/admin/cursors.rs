@@ -1,0 +1,58 @@
+//! Cursors as text that is safe in a URL.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Cursor, ScheduleCursor};
+use crate::Error;
+
+fn not_a_cursor() -> Error {
+    Error::invalid("that is not a cursor: pass the one that the last page gave, or none for the first page")
+}
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (first, second) = &self.0;
+        format!("{first}\n{second}").bytes().try_for_each(|byte| write!(f, "{byte:02x}"))
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let byte = |start| u8::from_str_radix(text.get(start..start + 2)?, 16).ok();
+        let read = || {
+            let words =
+                String::from_utf8((0..text.len()).step_by(2).map(byte).collect::<Option<_>>()?).ok()?;
+            words.split_once('\n').map(|(first, second)| Self((first.into(), second.into())))
+        };
+        read().ok_or_else(not_a_cursor)
+    }
+}
+
+impl fmt::Display for ScheduleCursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl FromStr for ScheduleCursor {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        text.parse().map(Self).map_err(|_| not_a_cursor())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cursor_survives_as_text_and_other_text_is_refused() {
+        let cursor = Cursor(("rate:é/?\t01".into(), String::new()));
+        assert_eq!(cursor.to_string().parse::<Cursor>().unwrap(), cursor);
+        assert!(["", "0a0", "é", "zz", "ff0a"].iter().all(|text| text.parse::<Cursor>().is_err()));
+    }
+}

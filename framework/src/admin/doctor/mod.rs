@@ -1,0 +1,113 @@
+//! Looks for what is wrong with a deployment, and says how to mend it.
+
+mod queues;
+mod servers;
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::Admin;
+use crate::{Error, ErrorKind, LockMode};
+
+/// The result of one check.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What was checked: `server`, `persistence`, `eviction`, `memory`, `acl`, `locks`, `workers`, `queues` or `keys`.
+    pub check: &'static str,
+    /// How much it matters.
+    pub severity: Severity,
+    /// What was found.
+    pub summary: String,
+    /// What to do. It is absent only when all is well.
+    pub remedy: Option<String>,
+}
+
+/// How much a [`Finding`] matters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Severity {
+    /// All is well.
+    Ok,
+    /// Jobs run, but someone should look.
+    Warning,
+    /// Jobs are not running, or Redis may drop them.
+    Serious,
+}
+
+impl Severity {
+    /// Its name in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Warning => "warning",
+            Self::Serious => "serious",
+        }
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl Finding {
+    fn ok(check: &'static str, summary: impl Into<String>) -> Self {
+        Self { check, severity: Severity::Ok, summary: summary.into(), remedy: None }
+    }
+
+    fn warning(check: &'static str, summary: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { check, severity: Severity::Warning, summary: summary.into(), remedy: Some(remedy.into()) }
+    }
+
+    fn serious(check: &'static str, summary: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { severity: Severity::Serious, ..Self::warning(check, summary, remedy) }
+    }
+
+    /// A check that Redis refused does not stop the others. Its error has the remedy.
+    fn unless_refused(check: &'static str, outcome: Result<Vec<Self>, Error>) -> Result<Vec<Self>, Error> {
+        match outcome {
+            Err(error) if matches!(error.kind(), ErrorKind::Refused | ErrorKind::Invalid) => {
+                Ok(vec![Self::serious(check, "the check could not be made", error.to_string())])
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+impl Admin {
+    pub(crate) async fn diagnose(
+        &self,
+        lock_mode: impl Future<Output = Result<LockMode, Error>>,
+    ) -> Result<Vec<Finding>, Error> {
+        // First, because a wrong password would otherwise pass for an ACL that denies INFO.
+        self.store.connect().await?;
+        let mut findings: Vec<_> = self.store.servers().await?.iter().flat_map(servers::check).collect();
+        findings.extend(Finding::unless_refused("acl", self.check_acl().await)?);
+        let locks = lock_mode
+            .await
+            .map(|mode| vec![Finding::ok("locks", format!("locks are released in the mode {mode}"))]);
+        findings.extend(Finding::unless_refused("locks", locks)?);
+        findings.extend(Finding::unless_refused("queues", self.check_queues().await)?);
+        Ok(findings)
+    }
+
+    async fn check_acl(&self) -> Result<Vec<Finding>, Error> {
+        Ok(vec![match self.store.denied_commands().await?.as_deref() {
+            None => Finding::ok("acl", "not checked, since that needs Redis 7 or Valkey"),
+            Some([]) => Finding::ok("acl", "the user may run every command that jobs and locks need"),
+            Some(denied) => Finding::serious(
+                "acl",
+                format!("the user may not run {} in this namespace", denied.join(", ")),
+                format!(
+                    "add `+{}` to its ACL, with the keys and channels `{}:*`",
+                    denied.join(" +"),
+                    self.store.namespace()
+                ),
+            ),
+        }])
+    }
+}

@@ -1,0 +1,132 @@
+//! Says why a job is not running, and what will change that.
+
+mod situation;
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use self::situation::Situation;
+use super::Admin;
+use crate::job::parse_line_name;
+use crate::{Error, JobId, JobState};
+
+/// What keeps a job from running.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Why {
+    /// The kind of cause.
+    pub reason: Reason,
+    /// The cause and what will change it, for people. The wording can change in any release.
+    pub sentence: String,
+    /// The job that it waits for, if one was found.
+    pub blocked_by: Option<JobId>,
+}
+
+/// The kinds of [`Why`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reason {
+    /// Nothing: a live worker runs it.
+    Running,
+    /// Nothing: a slot is free for it.
+    Starting,
+    /// Its time, or that of its retry, has not come.
+    DueLater,
+    /// Other jobs fill its singleton's or its concurrency's gate.
+    BehindJob,
+    /// Someone else holds its singleton's lock.
+    BehindLock,
+    /// Its rate has no room.
+    RateLimited,
+    /// An operator has set its limit to zero.
+    Held,
+    /// Its queue is paused.
+    Paused,
+    /// No live worker serves its queue.
+    NoWorker,
+    /// No live worker of its queue can run it.
+    NoHandler,
+    /// Every slot that could take it is busy.
+    SlotsFull,
+    /// Its worker has gone silent, and its lease has not run out yet.
+    Orphaned,
+    /// It has failed for good.
+    Dead,
+}
+
+impl Reason {
+    /// Its name in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Starting => "starting",
+            Self::DueLater => "due_later",
+            Self::BehindJob => "behind_job",
+            Self::BehindLock => "behind_lock",
+            Self::RateLimited => "rate_limited",
+            Self::Held => "held",
+            Self::Paused => "paused",
+            Self::NoWorker => "no_worker",
+            Self::NoHandler => "no_handler",
+            Self::SlotsFull => "slots_full",
+            Self::Orphaned => "orphaned",
+            Self::Dead => "dead",
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl Serialize for Reason {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+impl Admin {
+    /// Why a job is not running. `None` if it is done, was deleted or never existed.
+    pub async fn why(&self, id: &JobId) -> Result<Option<Why>, Error> {
+        let Some(situation) = self.situation(id).await? else { return Ok(None) };
+        let mut why = situation.explain();
+        let Some(line) = situation.line.filter(|_| why.reason == Reason::BehindJob) else {
+            return Ok(Some(why));
+        };
+
+        let queue = self.store.queue(id.queue());
+        why.blocked_by =
+            queue.gate_holder(&line.name).await?.map(|serial| JobId::new(serial, queue.name().clone()));
+        if let Some(holder) = &why.blocked_by
+            && let Some(situation) = self.situation(holder).await?
+        {
+            let predicate = situation.explain().sentence;
+            why.sentence +=
+                &format!(" It is behind job {holder}, which {}", predicate.trim_start_matches("It "));
+        }
+        Ok(Some(why))
+    }
+
+    async fn situation(&self, id: &JobId) -> Result<Option<Situation>, Error> {
+        let queue = self.store.queue(id.queue());
+        let (job, (now_ms, line), stats, processes) = tokio::try_join!(
+            self.job(id),
+            queue.line_of(id.serial()),
+            self.queue_stats(id.queue()),
+            self.store.presences()
+        )?;
+        let Some(job) = job else { return Ok(None) };
+        // Such a job tries for its lock several times a second, and is ready or scheduled in between.
+        let lock_name = job.gate.as_deref().filter(|gate| gate.starts_with("singleton:"));
+        let lock = match lock_name.and_then(|gate| parse_line_name(&format!(":{gate}"))?.1) {
+            Some(name) if matches!(job.state, JobState::Ready | JobState::Scheduled) => {
+                self.held_lock(name).await?
+            }
+            _ => None,
+        };
+        Ok(Some(Situation { job, now_ms, line, stats, processes, lock }))
+    }
+}

@@ -1,0 +1,196 @@
+use std::time::Duration;
+
+use humantime::format_rfc3339_seconds;
+
+use super::{Reason, Why};
+use crate::admin::HeldLock;
+use crate::error::quoted;
+use crate::job::parse_line_name;
+use crate::job::time::{self, roughly};
+use crate::store::{Line, Presence};
+use crate::{FailureKind, JobInfo, JobState, Limit, QueueStats};
+
+/// A singleton that is due sooner than this is only pausing between two tries for its lock.
+const LOCK_POLL: Duration = Duration::from_secs(1);
+const SUSPECT_AFTER_CRASHES: u32 = 2;
+
+/// All that bears on one job.
+pub(super) struct Situation {
+    pub(super) job: JobInfo,
+    pub(super) now_ms: u64,
+    pub(super) line: Option<Line>,
+    pub(super) stats: QueueStats,
+    pub(super) processes: Vec<Presence>,
+    /// Its singleton's lock, if that is held while the job is not running.
+    pub(super) lock: Option<HeldLock>,
+}
+
+/// A reason, and the words that follow "It".
+type Cause = (Reason, String);
+
+impl Situation {
+    pub(super) fn explain(&self) -> Why {
+        let (reason, predicate) = match (self.job.state, &self.line) {
+            (JobState::Dead, _) => self.dead(),
+            (JobState::Running, _) => self.running(),
+            (_, Some(line)) => self.in_line(line),
+            _ => self
+                .due_later()
+                .or_else(|| self.obstacle())
+                .or_else(|| self.locked_out())
+                .unwrap_or_else(|| self.ready()),
+        };
+        // What would stop it even when its turn comes.
+        let is_awaiting_turn = matches!(reason, Reason::DueLater | Reason::RateLimited | Reason::Held);
+        let also = self.obstacle().filter(|_| is_awaiting_turn).map(|(_, also)| format!(" It also {also}."));
+        Why { reason, sentence: format!("It {predicate}.{}", also.unwrap_or_default()), blocked_by: None }
+    }
+
+    fn workers(&self) -> impl Iterator<Item = &Presence> {
+        self.processes.iter().filter(|process| process.slots.contains_key(&self.job.queue))
+    }
+
+    fn dead(&self) -> Cause {
+        let cause = self.job.errors.last().map(|last| format!(" ({}: {})", last.kind, quoted(&last.message)));
+        (
+            Reason::Dead,
+            format!(
+                "is dead{}, and runs again only after `jobs retry {}`",
+                cause.unwrap_or_default(),
+                self.job.id
+            ),
+        )
+    }
+
+    fn running(&self) -> Cause {
+        let worker = self.job.worker.as_deref().unwrap_or_default();
+        if self.processes.iter().any(|process| process.id == worker) {
+            return (Reason::Running, format!("is running on worker {worker}"));
+        }
+        let end = match self.workers().next() {
+            Some(_) => "another worker takes it when its lease runs out".into(),
+            None => format!("start a worker for queue {}, which takes it after one lease", self.job.queue),
+        };
+        (Reason::Orphaned, format!("was running on worker {worker}, which has gone silent; {end}"))
+    }
+
+    fn due_later(&self) -> Option<Cause> {
+        let due_at = self.job.due_at?;
+        let left = due_at.duration_since(time::from_ms(self.now_ms)).ok()?;
+        let when = format!("in {}, at {}", roughly(left), format_rfc3339_seconds(due_at));
+        let hurry = format!("`jobs retry {}` makes it due now", self.job.id);
+        match self.job.errors.last() {
+            _ if self.lock.is_some() && left < LOCK_POLL => None,
+            Some(last) if last.kind == FailureKind::Unhandled => {
+                let wish = "waits for a newer worker, as the last one could not run it";
+                Some((
+                    Reason::NoHandler,
+                    format!("{wish} ({}); it is tried again {when}", quoted(&last.message)),
+                ))
+            }
+            Some(last) if last.attempt == self.job.attempts => {
+                let failure =
+                    format!("failed attempt {} ({}: {})", last.attempt, last.kind, quoted(&last.message));
+                Some((Reason::DueLater, format!("{failure} and is retried {when}; {hurry}")))
+            }
+            _ => Some((Reason::DueLater, format!("is due {when}; {hurry}"))),
+        }
+    }
+
+    fn in_line(&self, line: &Line) -> Cause {
+        let place = match line.ahead {
+            0 => "is next in line".to_owned(),
+            ahead => format!("is number {} in line", ahead + 1),
+        };
+        let (scope, key) = parse_line_name(&line.name).unwrap_or_default();
+        if let Some(lock) = line.name.strip_prefix("singleton:") {
+            let ending = "which runs one job at a time";
+            return (Reason::BehindJob, format!("{place} for the singleton {}, {ending}", quoted(lock)));
+        }
+        let key = key.filter(|key| !key.is_empty()).map(|key| format!(" and key {}", quoted(&key)));
+        let subject = format!("{}{}", quoted(&scope), key.unwrap_or_default());
+        let change = if line.is_overridden {
+            "an operator set that, and `limits clear` undoes it"
+        } else {
+            "`limits set` changes that"
+        };
+        match Limit::parse(&line.limit) {
+            Some(Limit::Concurrency(0) | Limit::Rate(0, _)) => {
+                (Reason::Held, format!("is held, because the limit for {subject} is 0; {change}"))
+            }
+            Some(limit @ Limit::Rate(..)) => {
+                let left =
+                    line.review_ms.map(|review| Duration::from_millis(review.saturating_sub(self.now_ms)));
+                let room = left.map(|left| format!(", which has room again in {}", roughly(left)));
+                (
+                    Reason::RateLimited,
+                    format!(
+                        "{place} for {subject}, at a rate of {limit}{}; {change}",
+                        room.unwrap_or_default()
+                    ),
+                )
+            }
+            limit => {
+                let limit = limit.map_or("a few at a time".into(), |limit| limit.to_string());
+                (Reason::BehindJob, format!("{place} for {subject}, which runs {limit}; {change}"))
+            }
+        }
+    }
+
+    /// What stops every job like this one.
+    fn obstacle(&self) -> Option<Cause> {
+        let (queue, name) = (&self.job.queue, &self.job.name);
+        if self.stats.paused {
+            Some((
+                Reason::Paused,
+                format!("waits because queue {queue} is paused; `queues resume {queue}` ends that"),
+            ))
+        } else if self.workers().next().is_none() {
+            Some((
+                Reason::NoWorker,
+                format!("has no live worker on queue {queue}; start one with `work --queue {queue}`"),
+            ))
+        } else if !self.workers().any(|worker| worker.handlers.contains(name)) {
+            let lack =
+                format!("needs the handler {}, which no live worker of queue {queue} has", quoted(name));
+            Some((Reason::NoHandler, format!("{lack}; deploy one that does")))
+        } else {
+            None
+        }
+    }
+
+    fn locked_out(&self) -> Option<Cause> {
+        let HeldLock { name, expires_in, fence } = self.lock.as_ref()?;
+        let holder = fence.map(|fence| format!(" under fence {fence}")).unwrap_or_default();
+        let end = match expires_in {
+            Some(left) => format!("or in {} if the holder has died", roughly(*left)),
+            None => "and the lock has no expiry".into(),
+        };
+        let wait =
+            format!("waits for the lock {}, which other code or another queue holds{holder}", quoted(name));
+        Some((Reason::BehindLock, format!("{wait}; it starts when that is released, {end}")))
+    }
+
+    fn ready(&self) -> Cause {
+        let QueueStats { name, ready, running, .. } = &self.stats;
+        let slots: u64 = self.workers().filter_map(|worker| worker.slots.get(name)).sum();
+        if *running >= slots {
+            let remedy = "it starts when its turn comes, or sooner with more workers or slots";
+            (
+                Reason::SlotsFull,
+                format!("waits for a slot: queue {name} has {slots}, all busy, and {ready} ready; {remedy}"),
+            )
+        } else if self.job.crashes >= SUSPECT_AFTER_CRASHES {
+            let rule = "a worker runs only one such job at a time";
+            (
+                Reason::SlotsFull,
+                format!("was running in {} crashes, and waits its turn: {rule}", self.job.crashes),
+            )
+        } else {
+            (
+                Reason::Starting,
+                format!("is about to start: queue {name} has {} of its {slots} slots free", slots - running),
+            )
+        }
+    }
+}

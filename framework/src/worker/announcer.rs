@@ -1,0 +1,42 @@
+//! Keeps the process in the list of live ones. Its calls are also what shows that Redis is in reach.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use super::Plan;
+use super::retrier::Retrier;
+use super::served::Process;
+use crate::job::time;
+use crate::store::{Consumer, Presence, Store};
+
+const LONGEST_INTERVAL: Duration = Duration::from_secs(5);
+
+pub(super) fn presence(plan: &Plan, consumer: &Consumer) -> Presence {
+    let mut handlers: Vec<_> =
+        plan.handlers.keys().filter(|_| plan.charge.is_none()).map(|&name| name.into()).collect();
+    handlers.sort();
+    Presence {
+        id: consumer.to_string(),
+        host: gethostname::gethostname().display().to_string(),
+        pid: std::process::id(),
+        version: plan.version.clone(),
+        started_ms: time::to_ms(SystemTime::now()).unwrap_or(0),
+        upkeep_only: plan.charge.is_some(),
+        slots: plan.slots_by_queue.iter().map(|(queue, &slots)| (queue.clone(), slots as u64)).collect(),
+        handlers,
+    }
+}
+
+pub(super) async fn run(process: Arc<Process>, store: Store) -> Infallible {
+    let interval = LONGEST_INTERVAL.min(process.plan.lease / 2);
+    let mut retrier = Retrier::new(&process.outage, "list this process as alive");
+    loop {
+        // Long enough to miss one.
+        let outcome = store.announce(&process.presence, 2 * interval + Duration::from_secs(1)).await;
+        process.health.note_contact(&outcome);
+        if retrier.check(outcome).await.is_some() {
+            tokio::time::sleep(interval).await;
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! What a worker tells its probes. They read it from any thread, and never wait for the worker.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use metrics::gauge;
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
+
+use super::served::ServedQueue;
+use super::{Plan, StopHandle};
+use crate::job::time::roughly;
+use crate::{Error, JobId, series};
+
+const INTERVAL: Duration = Duration::from_millis(500);
+/// A host that is short of CPU can hold up a thread for longer than the shortest lease.
+const SHORTEST_SILENCE: Duration = Duration::from_secs(5);
+/// How long the handlers' runtime may go without running a task, while no job is what keeps it busy.
+const LONGEST_STALL: Duration = Duration::from_secs(60);
+
+/// The state of a [`Worker`](crate::Worker), for liveness and readiness probes.
+#[derive(Clone)]
+pub struct Health(Arc<Vitals>);
+
+struct Vitals {
+    stop: StopHandle,
+    slots: usize,
+    longest_silence: Duration,
+    /// Absent until the worker runs.
+    pulse: Mutex<Option<Pulse>>,
+    contact: Mutex<Result<(), String>>,
+}
+
+struct Pulse {
+    at: Instant,
+    running: usize,
+    stuck: Option<JobId>,
+    is_stalled: bool,
+}
+
+impl Health {
+    pub(super) fn new(plan: &Plan, stop: StopHandle) -> Self {
+        Self(Arc::new(Vitals {
+            stop,
+            slots: plan.slots_by_queue.values().sum(),
+            longest_silence: plan.lease.max(SHORTEST_SILENCE),
+            pulse: Mutex::default(),
+            contact: Mutex::new(Err("Redis has not answered yet".into())),
+        }))
+    }
+
+    /// Fails, with the cause, when only a restart will help: a handler is stuck, the worker's own thread has been
+    /// silent for a lease, or other code blocks the handlers' runtime. Redis being away never fails it, and nor
+    /// do busy handlers.
+    pub fn liveness(&self) -> Result<(), String> {
+        match &*self.0.pulse.lock() {
+            Some(pulse) if pulse.at.elapsed() > self.0.longest_silence => Err(format!(
+                "the worker's thread has been silent for {}; its log may be blocked",
+                roughly(pulse.at.elapsed())
+            )),
+            // It is on its way out, and to kill it now would cost the other jobs their grace.
+            _ if self.is_stopping() => Ok(()),
+            Some(Pulse { stuck: Some(id), .. }) => {
+                Err(format!("job {id} is stuck: its handler ignores its timeout"))
+            }
+            Some(Pulse { is_stalled: true, .. }) => {
+                Err("other code blocks the runtime, so no job can start".into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails, with the cause, until Redis has answered, while it is out of reach, and once the worker is stopping.
+    pub fn readiness(&self) -> Result<(), String> {
+        if self.is_stopping() { Err("the worker is stopping".into()) } else { self.0.contact.lock().clone() }
+    }
+
+    /// Whether the worker has been asked to stop.
+    pub fn is_stopping(&self) -> bool {
+        self.0.stop.asked.is_cancelled()
+    }
+
+    /// How many jobs were running at most half a second ago.
+    pub fn running(&self) -> usize {
+        self.0.pulse.lock().as_ref().map_or(0, |pulse| pulse.running)
+    }
+
+    /// How many jobs may run at once, over all queues.
+    pub fn slots(&self) -> usize {
+        self.0.slots
+    }
+
+    pub(super) fn note_contact(&self, outcome: &Result<(), Error>) {
+        *self.0.contact.lock() = outcome.as_ref().copied().map_err(Error::to_string);
+    }
+
+    pub(super) async fn watch(self, queues: Vec<Arc<ServedQueue>>, handler_runtime: Handle) -> Infallible {
+        let mut probe: (JoinHandle<()>, _) = (handler_runtime.spawn(async {}), Instant::now());
+        loop {
+            let (mut running, mut stuck) = (0, None);
+            for queue in &queues {
+                let (busy, stuck_here) = (queue.slots.running(), queue.holdings.stuck());
+                let counts = [
+                    (series::SLOTS, queue.slots.count()),
+                    (series::SLOTS_BUSY, busy),
+                    (series::STUCK, stuck_here.len()),
+                ];
+                counts.into_iter().for_each(|(name, count)| {
+                    gauge!(name, "queue" => queue.name().to_owned()).set(count as f64)
+                });
+                (running, stuck) = (running + busy, stuck.or(stuck_here.into_iter().next()));
+            }
+            if probe.0.is_finished() {
+                probe = (handler_runtime.spawn(async {}), Instant::now());
+            } else if running > 0 || queues.is_empty() {
+                probe.1 = Instant::now();
+            }
+            let is_stalled = probe.1.elapsed() > LONGEST_STALL;
+            *self.0.pulse.lock() = Some(Pulse { at: Instant::now(), running, stuck, is_stalled });
+            tokio::time::sleep(INTERVAL).await;
+        }
+    }
+}
+
+impl fmt::Debug for Health {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Health")
+            .field("liveness", &self.liveness())
+            .field("readiness", &self.readiness())
+            .finish()
+    }
+}
