@@ -78,7 +78,8 @@ impl Daemon {
     /// Runs the command that the process was started with. Return the exit code from `main`.
     ///
     /// `work` takes over SIGTERM, SIGINT and the panic hook, and installs a `tracing` subscriber unless
-    /// there is one. It ends a process that is still there 3 s after the grace, even if `run` has returned.
+    /// there is one. With `--listen` it does the same for the `metrics` recorder, so install your own first.
+    /// It ends a process that is still there 3 s after the grace, even if `run` has returned.
     pub async fn run(mut self) -> ExitCode {
         let extras: Vec<_> = self.extras.iter().map(|(extra, _)| *extra).collect();
         let outcome = match cli::parse(std::env::args_os().collect(), &extras) {

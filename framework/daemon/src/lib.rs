@@ -29,6 +29,7 @@ mod context;
 mod daemon;
 mod embedded;
 mod failure;
+mod http;
 mod input;
 mod logging;
 mod output;
@@ -36,6 +37,7 @@ mod progress;
 mod settings;
 mod shutdown;
 mod suggest;
+mod systemd;
 mod text;
 mod values;
 

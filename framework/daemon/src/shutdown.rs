@@ -13,6 +13,7 @@ use signal_hook::low_level::{emulate_default_handler, signal_name};
 use windlass::StopHandle;
 
 use crate::failure::Failure;
+use crate::systemd;
 
 /// From the end of the grace until the exit is forced. With `LAST_WORDS` it stays under the promised 3 s.
 const WIND_DOWN: Duration = Duration::from_millis(2400);
@@ -93,6 +94,7 @@ fn supervise(events: &Receiver<Event>, cleanup: impl FnOnce() + Send + 'static) 
                 deadline.at_most(grace.saturating_add(WIND_DOWN));
                 let signal = signal_name(signal);
                 run_for_at_most(LAST_WORDS, move || {
+                    systemd::announce_stop();
                     tracing::info!(signal, "got a signal; a second one skips the grace");
                 });
                 worker.stop();

@@ -1,5 +1,6 @@
 //! Parsers for the values of flags and settings. Each error says what to write instead.
 
+use std::net::SocketAddr;
 use std::num::IntErrorKind;
 use std::time::{Duration, SystemTime};
 
@@ -23,6 +24,15 @@ pub(crate) fn count(text: &str) -> Result<usize, String> {
         IntErrorKind::PosOverflow => "the number is too large".into(),
         _ => "write a whole number, such as 8".into(),
     })
+}
+
+pub(crate) fn address(text: &str) -> Result<SocketAddr, String> {
+    let address = match text.rsplit_once(':') {
+        Some(("", port)) => format!("0.0.0.0:{port}").parse(),
+        Some(("localhost", port)) => format!("127.0.0.1:{port}").parse(),
+        _ => text.parse(),
+    };
+    address.map_err(|_| "write an IP address and a port, such as 127.0.0.1:9350 or [::]:9350".into())
 }
 
 pub(crate) fn time(text: &str) -> Result<SystemTime, String> {
@@ -89,6 +99,17 @@ mod tests {
     fn what_is_not_a_time_is_refused() {
         for text in ["", "tomorrow", "2030-01-31", "2030-02-30T09:00:00Z", "01/02/2030", "1900000000"] {
             assert!(time(text).unwrap_err().contains("RFC 3339"), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_address_needs_a_port_and_may_leave_out_its_host() {
+        for (text, meant) in [(":80", "0.0.0.0:80"), ("localhost:80", "127.0.0.1:80"), ("[::]:80", "[::]:80")]
+        {
+            assert_eq!(address(text).unwrap().to_string(), meant);
+        }
+        for text in ["80", "127.0.0.1", "::1", ":65536", "http://127.0.0.1:80"] {
+            assert!(address(text).unwrap_err().contains("such as"), "{text}");
         }
     }
 

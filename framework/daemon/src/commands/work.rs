@@ -6,9 +6,9 @@ use windlass::{Client, Worker, WorkerBuilder};
 
 use crate::context::Context;
 use crate::failure::Failure;
-use crate::logging;
 use crate::settings::Settings;
 use crate::shutdown::Shutdown;
+use crate::{http, logging, systemd};
 
 /// Builds one of the application's values and gives it to the worker.
 pub(crate) type AddState =
@@ -24,7 +24,7 @@ pub(super) async fn serve(context: &Context) -> Result<(), Failure> {
 
 /// Whether a flag of `work` means anything to a process that runs no jobs.
 pub(super) fn applies_to_serve(flag: &clap::Arg) -> bool {
-    matches!(flag.get_long(), Some("dead-retention" | "dead-limit"))
+    matches!(flag.get_long(), Some("dead-retention" | "dead-limit" | "listen"))
 }
 
 async fn supervise(
@@ -43,6 +43,11 @@ async fn work(
     finish: impl AsyncFnOnce(WorkerBuilder) -> Result<WorkerBuilder, Failure>,
     shutdown: &Shutdown,
 ) -> Result<(), Failure> {
+    // First, so that the recorder is there for the application's state, and a slow start passes the probe.
+    let watched = http::Watched::default();
+    if let Some(address) = context.settings.listen {
+        http::start(context, address, &watched)?;
+    }
     // Lazy, because a worker waits for a Redis that is down.
     let worker = finish(configure(context.lazy_client()?, &context.settings)).await?.build()?;
     if let Some(embedded) = &context.embedded {
@@ -50,6 +55,7 @@ async fn work(
         embedded.clone().keep_running()?;
     }
     shutdown.working(worker.stop_handle(), context.settings.grace);
+    systemd::report(watched.get_or_init(|| worker.health()).clone())?;
     Ok(worker.run().await?)
 }
 

@@ -101,6 +101,8 @@ pub(super) const DEAD_LIMIT: Setting = Setting::worker("dead_limit", "dead-limit
 pub(super) const MAX_ERROR_SIZE: Setting = Setting::worker("max_error_size", "max-error-size", "SIZE")
     .help("How much of an error's message is stored")
     .default(|| show_size(WorkerBuilder::DEFAULT_MAX_ERROR_SIZE));
+pub(super) const LISTEN: Setting = Setting::worker("listen", "listen", "ADDR")
+    .help("Serve /metrics, /livez and /readyz on this address, such as 127.0.0.1:9350");
 
 pub(super) const ALL: &[Setting] = &[
     REDIS_URL,
@@ -130,6 +132,7 @@ pub(super) const ALL: &[Setting] = &[
     DEAD_RETENTION,
     DEAD_LIMIT,
     MAX_ERROR_SIZE,
+    LISTEN,
 ];
 
 pub(crate) fn flags(scope: Scope) -> impl Iterator<Item = Arg> {

@@ -8,6 +8,7 @@ mod file;
 mod given;
 
 use std::ffi::OsString;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -19,7 +20,7 @@ pub(crate) use self::catalog::{GLOBAL_HEADING, Scope, flags};
 use self::given::Given;
 use crate::failure::Failure;
 use crate::logging::{self, LogFormat};
-use crate::values::{count, duration, size};
+use crate::values::{address, count, duration, size};
 
 pub(crate) struct Settings {
     pub(crate) redis: Redis,
@@ -39,6 +40,7 @@ pub(crate) struct Settings {
     pub(crate) dead_retention: Duration,
     pub(crate) dead_limit: usize,
     pub(crate) max_error_size: usize,
+    pub(crate) listen: Option<SocketAddr>,
 }
 
 #[cfg_attr(test, derive(Debug, PartialEq))]
@@ -88,6 +90,7 @@ impl Settings {
             dead_retention: given.value(&catalog::DEAD_RETENTION, duration)?,
             dead_limit: given.value(&catalog::DEAD_LIMIT, count)?,
             max_error_size: given.value(&catalog::MAX_ERROR_SIZE, size)?,
+            listen: given.optional(&catalog::LISTEN, address)?,
         })
     }
 }

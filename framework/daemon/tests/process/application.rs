@@ -2,6 +2,7 @@ use std::convert::Infallible;
 use std::process::ExitCode;
 use std::thread;
 
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use windlass::{JobResult, job};
 use windlass_daemon::Daemon;
 
@@ -19,6 +20,13 @@ async fn panic_twice() -> JobResult {
     panic!("in the handler")
 }
 
+struct OwnRecorder(Option<PrometheusHandle>);
+
+#[job]
+async fn print_own_metrics(recorder: &OwnRecorder) {
+    println!("{}", recorder.0.as_ref().unwrap().render());
+}
+
 fn block_for_ever() -> ! {
     loop {
         thread::park();
@@ -26,9 +34,12 @@ fn block_for_ever() -> ! {
 }
 
 pub(crate) async fn main(role: String) -> ExitCode {
+    let recorder = (role == "own recorder").then(|| PrometheusBuilder::new().install_recorder().unwrap());
     Daemon::new()
+        .state(OwnRecorder(recorder))
         .state(Motto("blocking the runtime"))
         .try_state(async move || {
+            metrics::counter!("shop_states_total").increment(1);
             if role == "stuck state" {
                 println!("building the state");
                 block_for_ever();

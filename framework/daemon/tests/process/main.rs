@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use libtest_mimic::{Arguments, Trial};
 use serde_json::Value;
-use windlass_test_support::{Process, Server, Signal};
+use windlass_test_support::{Listener, Process, Server, Signal};
 
 const ROLE: &str = "TEST_APPLICATION";
 
@@ -24,6 +24,12 @@ fn main() -> ExitCode {
         trial("a_signal_ends_a_process_whose_runtime_is_blocked", signal_with_blocked_runtime),
         trial("panics_are_logged_as_json_and_a_handlers_message_only_once", panics),
         trial("an_extra_command_is_listed_and_gives_the_exit_code", extra_command),
+        trial(
+            "a_process_whose_state_is_slow_is_live_and_not_ready_and_serves_its_metrics",
+            probes_during_state,
+        ),
+        trial("an_applications_own_recorder_is_kept", own_recorder),
+        trial("an_address_that_is_taken_ends_the_process_before_it_builds_its_state", address_in_use),
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
@@ -84,4 +90,31 @@ async fn extra_command(server: Server) {
     assert!(help.exited().await.success());
     assert!(help.log().contains("Exit with the number of arguments"));
     assert_eq!(spawn(&server, "plain", &["count", "--help", "--json", "x"]).exited().await.code(), Some(3));
+}
+
+async fn probes_during_state(server: Server) {
+    let worker = spawn(&server, "stuck state", &["work", "--listen", "127.0.0.1:0"]);
+    let http = Listener::of(&worker).await;
+    worker.logged("building the state").await;
+
+    assert_eq!((http.get("/livez").0, http.get("/readyz").0), (200, 503));
+    assert_eq!(http.value(&["shop_states_total"]), Some(1.0));
+}
+
+async fn own_recorder(server: Server) {
+    enqueue(&server, "print_own_metrics").await;
+    let worker = spawn(&server, "own recorder", &["work", "--listen", "127.0.0.1:0"]);
+    let http = Listener::of(&worker).await;
+
+    worker.logged("windlass_jobs_total{").await;
+    http.reports(&["windlass_queue_events_total", "done"], 1.0).await;
+    assert_eq!(http.value(&["windlass_jobs_total"]), None);
+}
+
+async fn address_in_use(server: Server) {
+    let taken = format!("127.0.0.1:{}", server.port());
+    let mut worker = spawn(&server, "stuck state", &["work", "--listen", &taken]);
+
+    assert_eq!(worker.exited().await.code(), Some(1));
+    assert!(worker.log().contains(&format!("cannot listen on {taken}")));
 }
