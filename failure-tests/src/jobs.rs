@@ -36,6 +36,12 @@ pub async fn fail_once(label: String, journal: &Journal, ctx: &JobContext) -> Jo
     end(journal, &label, if ctx.attempt() == 1 { Ending::Failure } else { Ending::Success })
 }
 
+/// Goes dead at once.
+#[job(retries = 0)]
+pub async fn give_up(label: String, journal: &Journal) -> JobResult {
+    end(journal, &label, Ending::Failure)
+}
+
 /// Fails every attempt with an error of `bytes` bytes.
 #[job(backoff = "1ms")]
 pub async fn fail_at_length(bytes: usize) -> JobResult {

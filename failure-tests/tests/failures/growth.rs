@@ -6,7 +6,7 @@ use std::time::Duration;
 use windlass::{Client, ErrorKind, JobState, WorkerBuilder};
 use windlass_failure_tests::Moment;
 use windlass_failure_tests::jobs::{carry, fail_at_length, fail_once, idle};
-use windlass_test_support::{eventually, sized};
+use windlass_test_support::{eventually, eventually_some, sized};
 
 use crate::rig::{INDEX, QUEUE, Rig};
 use crate::worker::{NEVER, stop};
@@ -70,13 +70,19 @@ async fn errors_of_8_mb_on_every_attempt_are_capped_in_length_and_in_number() {
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
-async fn a_workers_memory_stays_flat_over_many_jobs_and_unknown_names() {
+async fn a_workers_memory_and_series_stay_flat_over_many_jobs_and_unknown_names_with_no_scrape() {
     const WAVE: u64 = 10_000;
     const DEAD_LIMIT: u64 = 100;
     const WARM_UP_WAVES: u64 = 2;
     let rig = Rig::new().await;
-    let worker = rig.worker().flag("--dead-limit", DEAD_LIMIT).start().await;
-    let mut resident_when_warm = 0;
+    let (worker, http) = rig.worker().flag("--dead-limit", DEAD_LIMIT).listen().await;
+    let series = async || {
+        let has_read_redis = |scrape: &Vec<_>| scrape.contains(&("windlass_redis_up".to_owned(), 1.0));
+        let scrape =
+            eventually_some("Redis is read", async || Some(http.scrape()).filter(has_read_redis)).await;
+        BTreeSet::from_iter(scrape.into_iter().map(|(series, _)| series))
+    };
+    let (mut resident_when_warm, mut series_when_warm) = (0, BTreeSet::new());
 
     for wave in 0..sized(8, 500) {
         let mix = (0..WAVE).map(|number| match number % 20 {
@@ -92,12 +98,15 @@ async fn a_workers_memory_stays_flat_over_many_jobs_and_unknown_names() {
         })
         .await;
         if wave + 1 == WARM_UP_WAVES {
+            series_when_warm = series().await;
             resident_when_warm = worker.resident_bytes();
         }
     }
 
     let growth = worker.resident_bytes().saturating_sub(resident_when_warm);
     assert!(growth < 2048 * KIB, "the worker grew by {growth} bytes");
+    assert_eq!(series().await, series_when_warm);
+    assert!(http.value(&["windlass_jobs_total", "(unknown)", "deferred"]) > Some(0.0));
     rig.stats_when("the dead are down to their limit", |stats| stats.dead == DEAD_LIMIT).await;
     assert_eq!(rig.server.call::<u64>(&["HLEN", INDEX]), DEAD_LIMIT);
 }

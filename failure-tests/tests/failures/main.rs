@@ -15,6 +15,8 @@ mod rates;
 mod recovery;
 mod rig;
 mod shutdown;
+mod signals;
 mod starvation;
 mod stream_traps;
+mod systemd;
 mod worker;

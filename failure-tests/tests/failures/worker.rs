@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use windlass_test_support::{Process, Signal};
+use windlass_test_support::{Listener, Process, Signal};
 
 /// The shortest lease there is, and that of a worker whose test names no other.
 pub(crate) const LEASE: Duration = Duration::from_secs(2);
@@ -68,8 +68,30 @@ impl<'a> Launch<'a> {
 
     /// Returns once the worker has started, so that a signal finds it at work.
     pub(crate) async fn start(self) -> Process {
+        self.spawn("work").await
+    }
+
+    /// The same, with metrics and probes.
+    pub(crate) async fn listen(self) -> (Process, Listener) {
+        self.spawn_listening("work").await
+    }
+
+    /// Starts `serve`, which runs no jobs.
+    pub(crate) async fn serve(self) -> (Process, Listener) {
+        self.spawn_listening("serve").await
+    }
+
+    async fn spawn_listening(self, role: &str) -> (Process, Listener) {
+        let process = self.flag("--listen", "127.0.0.1:0").spawn(role).await;
+        let listener = Listener::of(&process).await;
+        (process, listener)
+    }
+
+    async fn spawn(mut self, role: &str) -> Process {
+        // As a variable, since `serve` has no such flag.
+        self.variables.push(("WINDLASS_LEASE", in_ms(self.lease)));
         let mut command = Command::new(self.program);
-        command.args(["work", "--redis-url", &self.url, "--lease", &in_ms(self.lease)]).args(self.flags);
+        command.args([role, "--redis-url", &self.url]).args(self.flags);
         let worker = Process::spawn(command.env_clear().envs(self.variables).current_dir(self.journal_dir));
         worker.logged("worker started").await;
         worker
