@@ -1,0 +1,110 @@
+# Prometheus alert rules. Each has an entry in docs/runbook.md and a test in alerts.test.yml.
+# Every process reports the series that are read from Redis, so the rules take their `max`.
+groups:
+  - name: windlass
+    rules:
+      - alert: WindlassBacklogOld
+        expr: |
+          max by (namespace, queue) (windlass_queue_oldest_ready_seconds) > 300
+          unless max by (namespace, queue) (windlass_queue_paused) == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: A job on {{ $labels.queue }} has been ready for {{ $value | humanizeDuration }} and has not started.
+          runbook_url: docs/runbook.md#windlassbacklogold
+
+      # An idle queue may have none, and the wait gives an autoscaler time to start one.
+      - alert: WindlassQueueHasNoWorker
+        expr: |
+          max by (namespace, queue) (windlass_queue_demand) > 0
+          and max by (namespace, queue) (windlass_queue_workers) == 0
+          unless max by (namespace, queue) (windlass_queue_paused) == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: The queue {{ $labels.queue }} has jobs to run and no worker.
+          runbook_url: docs/runbook.md#windlassqueuehasnoworker
+
+      - alert: WindlassJobsDied
+        expr: max by (namespace, queue) (increase(windlass_queue_events_total{event="died"}[15m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Jobs on {{ $labels.queue }} have died, and will not run again until someone retries them.
+          runbook_url: docs/runbook.md#windlassjobsdied
+
+      # One crash recovers many jobs at once, so this counts the occasions and not the jobs.
+      - alert: WindlassCrashLoop
+        expr: max by (namespace, queue) (changes(windlass_queue_events_total{event="recovered"}[15m])) >= 3
+        labels:
+          severity: critical
+        annotations:
+          summary: Workers keep dying while they run jobs of {{ $labels.queue }}.
+          runbook_url: docs/runbook.md#windlasscrashloop
+
+      - alert: WindlassProcessRestarting
+        expr: max by (namespace, instance) (changes(windlass_start_time_seconds[15m])) >= 3
+        labels:
+          severity: warning
+        annotations:
+          summary: The process at {{ $labels.instance }} keeps restarting.
+          runbook_url: docs/runbook.md#windlassprocessrestarting
+
+      # The failed liveness probe soon restarts the process, so this looks back.
+      - alert: WindlassHandlerStuck
+        expr: max by (namespace, queue, instance) (max_over_time(windlass_stuck_handlers[5m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A handler on {{ $labels.queue }} ignored its timeout at {{ $labels.instance }}.
+          runbook_url: docs/runbook.md#windlasshandlerstuck
+
+      - alert: WindlassScheduleLate
+        expr: max by (namespace, queue) (windlass_queue_tick_overdue_seconds) > 60
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: A schedule on {{ $labels.queue }} should have ticked {{ $value | humanizeDuration }} ago.
+          runbook_url: docs/runbook.md#windlassschedulelate
+
+      - alert: WindlassRedisMemoryHigh
+        expr: |
+          max by (namespace, server) (windlass_redis_memory_bytes)
+          / (max by (namespace, server) (windlass_redis_max_memory_bytes) > 0) > 0.85
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Redis at {{ $labels.server }} uses {{ $value | humanizePercentage }} of its maxmemory. At 100%, enqueues fail.
+          runbook_url: docs/runbook.md#windlassredismemoryhigh
+
+      - alert: WindlassRedisUnreachable
+        expr: count by (namespace) (windlass_redis_up == 0)
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: Redis cannot be read by {{ $value }} of the processes.
+          runbook_url: docs/runbook.md#windlassredisunreachable
+
+      - alert: WindlassDataLost
+        expr: max by (namespace, queue) (increase(windlass_queue_events_total{event="data_losses"}[15m])) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: Redis has lost the jobs of {{ $labels.queue }}.
+          runbook_url: docs/runbook.md#windlassdatalost
+
+      - alert: WindlassNoMetrics
+        expr: |
+          group by (namespace) (last_over_time(windlass_build_info[1d]))
+          unless group by (namespace) (windlass_build_info)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No Windlass process is reporting, so no other alert can fire.
+          runbook_url: docs/runbook.md#windlassnometrics
