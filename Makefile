@@ -7,12 +7,13 @@ TEST_REDIS_SERVER ?= $(if $(shell command -v redis-server),redis-server,valkey-s
 MANIFESTS = $(shell find . -name target -prune -o -name benchmarks -prune -o -name Cargo.toml -print)
 UNPUBLISHED = $(shell sed -n 's/^name = "\(windlass-.*\)"/\1/p' $$(grep -l '^publish = false' $(MANIFESTS)))
 
-.PHONY: help demo test test-all test-servers test-tools chaos lint bench bench-quick
+.PHONY: help demo test test-all test-ops test-servers test-tools chaos lint bench bench-quick
 
 help:
 	@echo 'make demo         run thousands of jobs, kill a worker midway, and check that none is lost'
 	@echo 'make test         run the tests'
 	@echo 'make test-servers run the integration tests on each server, Cluster and Sentinel, or on SERVERS'
+	@echo 'make test-ops     check the dashboards, the alerts, the deployment files and the web UI'
 	@echo 'make test-all     run all of those at their largest sizes, and check that the crates can be packaged'
 	@echo 'make chaos        check the promises under faults; takes SEED, MINUTES and SETUP=single|sentinel|cluster'
 	@echo 'make lint         check formatting, clippy, the API docs, the shell scripts and the benchmarks'
@@ -30,6 +31,7 @@ test: test-tools
 test-all: test-tools
 	TEST_REDIS_SERVER='$(TEST_REDIS_SERVER)' TEST_FULL_SIZE=1 $(CARGO) test --workspace --locked
 	TEST_FULL_SIZE=1 $(MAKE) test-servers
+	$(MAKE) test-ops
 	for providers in '' aws-lc ring,aws-lc; do \
 		TEST_REDIS_SERVER='$(TEST_REDIS_SERVER)' $(CARGO) test --locked --package windlass-tls-app \
 			--no-default-features --features "$$providers" || exit; \
@@ -39,6 +41,11 @@ test-all: test-tools
 test-servers:
 	@scripts/require.sh cc
 	CARGO='$(CARGO)' scripts/test-servers.sh $(SERVERS)
+
+# OPS=sample runs the quick part.
+test-ops: test-tools
+	@scripts/require.sh node systemd
+	CARGO='$(CARGO)' TEST_REDIS_SERVER='$(TEST_REDIS_SERVER)' scripts/test-ops.sh $(OPS)
 
 test-tools:
 	@scripts/require.sh cc redis faketime

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs each named tool that is missing, or says how to.
 #
-# Usage: require.sh [cc] [redis] [faketime] [python] [node] [shellcheck] [rustfmt] [clippy]
+# Usage: require.sh [cc] [redis] [faketime] [python] [node] [systemd] [shellcheck] [rustfmt] [clippy]
 set -euo pipefail
 
 have() {
@@ -59,6 +59,7 @@ for tool in "$@"; do
     faketime) [[ $OSTYPE != linux* ]] || have faketime || install_package libfaketime faketime ;;
     python) python3 -c 'import ensurepip' &>/dev/null || install_package "Python 3 with venv" python3-venv python ;;
     node) have npm || install_package "Node.js with npm" npm node ;;
+    systemd) have systemd-analyze || install_package systemd-analyze systemd ;;
     shellcheck) have shellcheck || install_package ShellCheck shellcheck shellcheck ;;
     rustfmt) require_component fmt rustfmt ;;
     clippy) require_component clippy clippy ;;

@@ -1,0 +1,32 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { parse } from "yaml";
+
+import { inRepository, read } from "./support/files.js";
+import { run } from "./support/programs.js";
+
+/** @type {any[]} */
+const rules = parse(read("dashboards/alerts.yml")).groups.flatMap((/** @type {any} */ group) => group.rules);
+
+test("promtool passes the rules and their tests", () => {
+  run("promtool", ["check", "rules", inRepository("dashboards/alerts.yml")]);
+  run("promtool", ["test", "rules", inRepository("dashboards/alerts.test.yml")]);
+});
+
+test("each alert is tested to be quiet, to fire and to clear", () => {
+  /** @type {any[]} */
+  const cases = parse(read("dashboards/alerts.test.yml")).tests;
+  const looks = cases.flatMap((one) => one.alert_rule_test);
+  for (const { alert } of rules) {
+    const counts = looks.filter((look) => look.alertname === alert).map((look) => look.exp_alerts.length);
+    assert.deepEqual(counts, [0, 1, 0], alert);
+  }
+});
+
+test("each alert links to its entry in the runbook", () => {
+  const runbook = read("docs/runbook.md").split("\n");
+  for (const { alert, annotations } of rules) {
+    assert.equal(annotations.runbook_url, `docs/runbook.md#${alert.toLowerCase()}`);
+    assert.ok(runbook.includes(`## ${alert}`), `the runbook has no entry for ${alert}`);
+  }
+});
