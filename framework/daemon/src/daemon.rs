@@ -59,6 +59,13 @@ impl Daemon {
         self
     }
 
+    /// What `workers` shows as the version of a `work` process, such as `env!("CARGO_PKG_VERSION")` or a commit.
+    pub fn version(mut self, version: impl Into<String>) -> Self {
+        let version = version.into();
+        self.states.push(Box::new(|worker: WorkerBuilder| Box::pin(async { Ok(worker.version(version)) })));
+        self
+    }
+
     /// Adds a command of your own, which `--help` lists as `name` and `about`.
     ///
     /// `run` gets every argument after the name, `--help` included. The daemon reads no settings for it and

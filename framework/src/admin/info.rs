@@ -33,7 +33,7 @@ pub struct QueueStats {
     /// How long the oldest ready job has been ready.
     #[serde(rename = "oldest_ready_seconds", serialize_with = "time::as_optional_seconds")]
     pub oldest_ready: Option<Duration>,
-    /// How long ago a schedule should have ticked, if one is behind.
+    /// How long a schedule has waited for a process to make its tick, or if it is new, to plan its first.
     #[serde(rename = "tick_overdue_seconds", serialize_with = "time::as_optional_seconds")]
     pub tick_overdue: Option<Duration>,
     /// What has happened in the queue so far.

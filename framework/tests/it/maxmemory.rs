@@ -41,7 +41,11 @@ async fn every_kind_of_enqueue_is_refused() {
     let hourly = || Schedule::cron("@hourly").unwrap();
     fixture.client.put_schedule("old", hourly(), note("x".into())).await.unwrap();
     fixture.client.enqueue_many([throttled(), debounced()]).await.unwrap();
-    let before = fixture.stats().await;
+    let counts = async || {
+        let stats = fixture.stats().await;
+        (stats.ready, stats.scheduled, stats.waiting, stats.totals)
+    };
+    let before = counts().await;
     fixture.set_maxmemory(1);
     let plain = || note("x".into());
     for job in [plain(), plain().delay(HOUR), alone(), in_pairs(), throttled(), once(0), debounced()] {
@@ -50,7 +54,7 @@ async fn every_kind_of_enqueue_is_refused() {
     assert_no_memory(fixture.client.enqueue(plain().queue("new")).await);
     assert_no_memory(fixture.client.admin().trigger("old").await);
     assert_no_memory(fixture.client.put_schedule("new", hourly(), plain()).await);
-    assert_eq!(fixture.stats().await, before);
+    assert_eq!(counts().await, before);
 }
 
 #[tokio::test]

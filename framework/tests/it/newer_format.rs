@@ -25,7 +25,9 @@ impl Fixture {
             };
             (key, contents)
         };
-        self.server.call::<Vec<String>>(&["KEYS", &format!("*{part}*")]).into_iter().map(contents).collect()
+        let keys = self.server.call::<Vec<String>>(&["KEYS", &format!("*{part}*")]);
+        // A worker goes on saying that it is alive.
+        keys.into_iter().filter(|key| !key.ends_with(":workers")).map(contents).collect()
     }
 
     /// A worker's services pause for longer after each refusal, so this many span seconds.

@@ -54,8 +54,8 @@ async fn a_resent_tick_makes_a_replicated_write_even_at_maxmemory() {
     let limit = server.info("used_memory") + 800_000;
     server.call::<()>(&["CONFIG", "SET", "maxmemory", &limit.to_string()]);
 
-    // Only the reply to a tick is a list of one zero.
-    proxy.drop_reply_containing("*1\r\n:0\r\n");
+    // Only the reply to a tick is a list of one pair of numbers.
+    proxy.drop_reply_containing("*1\r\n*2\r\n:0\r\n");
     let client = Client::connect(proxy.url()).await.unwrap();
     let _worker = start(fixture.worker_through(client).queue("default").upkeep_only());
     // A replica in a cluster answers reads only on request, and one elsewhere refuses the request.

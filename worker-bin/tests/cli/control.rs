@@ -142,8 +142,14 @@ async fn every_command_refuses_a_queue_in_a_newer_format() {
     ] {
         rig.run(command).failed("newer Windlass");
     }
+    assert_eq!(server.info("rdb_changes_since_last_save"), changes);
+    let dump = || {
+        let keys = server.call::<std::collections::BTreeSet<String>>(&["KEYS", "windlass:{mail}:*"]);
+        keys.iter().map(|key| server.call::<Vec<u8>>(&["DUMP", key])).collect::<Vec<_>>()
+    };
+    let before = dump();
     let worker = rig.worker(&["--queue", "mail"]).await;
     worker.logged("taking no jobs from the queue").await;
     assert!(worker.log().contains("newer Windlass; upgrade this program"));
-    assert_eq!(server.info("rdb_changes_since_last_save"), changes);
+    assert_eq!(dump(), before);
 }

@@ -1,6 +1,7 @@
 //! The commands. Each has a module with its arguments and its `run`.
 
 mod cron;
+mod doctor;
 mod enqueue;
 mod handlers;
 mod jobs;
@@ -9,6 +10,7 @@ mod lock;
 mod queues;
 mod stats;
 mod work;
+mod workers;
 
 use std::process::ExitCode;
 
@@ -28,8 +30,12 @@ pub(crate) enum Command {
     /// Enqueue a job, or one for each line of a file, and print the ids
     Enqueue(enqueue::Enqueue),
     /// Count the jobs of every queue
-    Stats,
-    /// List, show, retry, cancel or delete jobs
+    Stats(stats::Stats),
+    /// List the live processes
+    Workers,
+    /// Check Redis, the queues and their keys, and say how to mend what is wrong
+    Doctor,
+    /// List, show, explain, retry, cancel or delete jobs
     #[command(subcommand)]
     Jobs(jobs::Jobs),
     /// Pause, resume or remove a queue
@@ -61,7 +67,9 @@ impl Command {
             Self::Work => work::run(&context, states).await,
             Self::Serve => work::serve(&context).await,
             Self::Enqueue(enqueue) => enqueue.run(&mut context).await,
-            Self::Stats => stats::run(&mut context).await,
+            Self::Stats(stats) => stats.run(&mut context).await,
+            Self::Workers => workers::run(&mut context).await,
+            Self::Doctor => doctor::run(&mut context).await.map(|code| own_exit_code = code),
             Self::Jobs(jobs) => jobs.run(&mut context).await,
             Self::Queues(queues) => queues.run(&mut context).await,
             Self::Limits(limits) => limits.run(&mut context).await,

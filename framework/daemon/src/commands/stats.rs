@@ -1,24 +1,70 @@
 //! `stats`
 
+use std::io::{self, IsTerminal};
+use std::time::{Duration, SystemTime};
+
 use serde::Serialize;
 use windlass::QueueStats;
 
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::output::row;
+use crate::values::{show_duration, show_time};
+
+const REFRESH: Duration = Duration::from_secs(1);
+const CLEAR_SCREEN: &[u8] = b"\x1b[H\x1b[J";
+
+#[derive(clap::Args)]
+pub(crate) struct Stats {
+    /// Refresh every second until interrupted
+    #[arg(long)]
+    watch: bool,
+}
 
 #[derive(Serialize)]
 struct Document {
     queues: Vec<QueueStats>,
 }
 
-pub(super) async fn run(context: &mut Context) -> Result<(), Failure> {
-    let queues = context.connect().await?.admin().stats().await?;
+impl Stats {
+    pub(super) async fn run(self, context: &mut Context) -> Result<(), Failure> {
+        let admin = context.connect().await?.admin();
+        if !self.watch {
+            return print(context, admin.stats().await?);
+        }
+        while !context.output.is_closed() {
+            let stats = admin.stats().await;
+            if !context.json {
+                context.output.write(if io::stdout().is_terminal() { CLEAR_SCREEN } else { b"\n" })?;
+                context.output.line(&show_time(SystemTime::now()))?;
+            }
+            match stats {
+                Ok(queues) => print(context, queues)?,
+                // An outage is just when someone is watching.
+                Err(error) => _ = Failure::from(error).report(),
+            }
+            tokio::time::sleep(REFRESH).await;
+        }
+        Ok(())
+    }
+}
+
+fn print(context: &mut Context, queues: Vec<QueueStats>) -> Result<(), Failure> {
     if context.json {
         return context.output.json(&Document { queues });
     }
-    let header =
-        row(["QUEUE", "READY", "RUNNING", "SCHEDULED", "WAITING", "DEAD", "DONE", "PAUSED", "MAX_BACKLOG"]);
+    let header = row([
+        "QUEUE",
+        "READY",
+        "RUNNING",
+        "SCHEDULED",
+        "WAITING",
+        "DEAD",
+        "DONE",
+        "PAUSED",
+        "MAX_BACKLOG",
+        "OLDEST_READY",
+    ]);
     context.output.table([header].into_iter().chain(queues.iter().map(queue_row)))
 }
 
@@ -28,5 +74,6 @@ fn queue_row(queue: &QueueStats) -> Vec<String> {
     cells.extend(counts.map(|count| count.to_string()));
     cells.push(if queue.paused { "yes" } else { "no" }.into());
     cells.push(queue.max_backlog.map_or("none".into(), |jobs| jobs.to_string()));
+    cells.extend(queue.oldest_ready.map(|age| show_duration(Duration::from_secs(age.as_secs()))));
     cells
 }

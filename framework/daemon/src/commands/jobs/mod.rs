@@ -3,6 +3,7 @@
 mod list;
 mod repair;
 mod show;
+mod why;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use windlass::{JobState, RepairAction};
@@ -19,6 +20,11 @@ pub(crate) enum Jobs {
         /// The job's id, as `enqueue` and `jobs list` print it
         id: String,
     },
+    /// Say why a job is not running, and what will change that
+    Why {
+        /// The job's id
+        id: String,
+    },
     /// Make dead or scheduled jobs due now
     Retry(repair::Selection),
     /// Cancel jobs, running ones too
@@ -32,6 +38,7 @@ impl Jobs {
         match self {
             Self::List(list) => list.run(context).await,
             Self::Show { id } => show::run(context, &id.trim().parse()?).await,
+            Self::Why { id } => why::run(context, &id.trim().parse()?).await,
             Self::Retry(jobs) => jobs.run(RepairAction::Retry, context).await,
             Self::Cancel(jobs) => jobs.run(RepairAction::Cancel, context).await,
             Self::Delete(jobs) => jobs.run(RepairAction::Delete, context).await,

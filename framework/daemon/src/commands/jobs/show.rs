@@ -8,11 +8,7 @@ use crate::output::row;
 use crate::values::show_time;
 
 pub(super) async fn run(context: &mut Context, id: &JobId) -> Result<(), Failure> {
-    let Some(job) = context.connect().await?.admin().job(id).await? else {
-        return Err(Failure::failed(format!(
-            "there is no job {id}; it is done, was deleted, or is in another namespace"
-        )));
-    };
+    let job = context.connect().await?.admin().job(id).await?.ok_or_else(|| no_such_job(id))?;
     if context.json {
         return context.output.json(&job);
     }
@@ -25,6 +21,10 @@ pub(super) async fn run(context: &mut Context, id: &JobId) -> Result<(), Failure
     });
     context.output.line("")?;
     context.output.table([row(["ATTEMPT", "FAILED", "KIND", "MESSAGE"])].into_iter().chain(errors))
+}
+
+pub(super) fn no_such_job(id: &JobId) -> Failure {
+    Failure::failed(format!("there is no job {id}; it is done, was deleted, or is in another namespace"))
 }
 
 fn facts(job: &JobInfo) -> impl Iterator<Item = Vec<String>> {

@@ -1,0 +1,33 @@
+//! `workers`
+
+use serde_json::json;
+use windlass::{WorkerInfo, WorkerQueue};
+
+use crate::context::Context;
+use crate::failure::Failure;
+use crate::output::row;
+use crate::values::show_time;
+
+pub(super) async fn run(context: &mut Context) -> Result<(), Failure> {
+    let workers = context.connect().await?.admin().workers().await?;
+    if context.json {
+        return context.output.json(&json!({ "workers": workers }));
+    }
+    let header = row(["ID", "HOST", "VERSION", "STARTED", "RUNNING", "QUEUES"]);
+    context.output.table([header].into_iter().chain(workers.iter().map(worker_row)))
+}
+
+fn worker_row(worker: &WorkerInfo) -> Vec<String> {
+    let running: u64 = worker.queues.iter().map(|queue| queue.running).sum();
+    let share = |WorkerQueue { name, running, slots, .. }: &_| format!("{name} {running}/{slots}");
+    let queues: Vec<_> = worker.queues.iter().map(share).collect();
+    let queues = if worker.upkeep_only { "upkeep only".into() } else { queues.join(", ") };
+    row([
+        &worker.id,
+        &worker.host,
+        &worker.version,
+        &show_time(worker.started_at),
+        &running.to_string(),
+        &queues,
+    ])
+}
