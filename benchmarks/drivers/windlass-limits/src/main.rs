@@ -80,6 +80,7 @@ async fn work(options: &Options, client: Client) {
 }
 
 fn main() {
+    driver_windlass::record_metrics();
     driver_common::run(&["concurrency", "keys", "first-key", "throttled"], async |options| {
         let client = Client::connect(options.redis_url()).await.expect("connect");
         match options.mode {
