@@ -107,6 +107,24 @@ async fn handlers_that_ignore_their_timeout_are_reported_as_stuck_and_keep_their
 }
 
 #[tokio::test]
+async fn a_restart_charges_a_crash_to_the_stuck_job_and_nothing_to_its_neighbour() {
+    let rig = Rig::new().await;
+    let mut wedged = rig.worker().grace(Duration::ZERO).start().await;
+    let stuck = rig.enqueue(block_a_pool_thread("stuck".into()).timeout(Duration::from_millis(100))).await;
+    let slow = rig.enqueue(block_a_pool_thread("slow".into())).await;
+    wedged.logged("job is stuck").await;
+    wedged.signal(Signal::TERM);
+    wedged.exited().await;
+
+    let next = rig.worker().start().await;
+    rig.seen(&next, Moment::Started, 2).await;
+    for (id, crashes) in [(stuck, 1), (slow, 0)] {
+        assert_eq!(rig.job_when(&id, JobState::Running).await.crashes, crashes);
+    }
+    rig.journal.release_all();
+}
+
+#[tokio::test]
 async fn a_handler_that_blocks_one_runtime_thread_does_not_strand_the_jobs_that_come_after_it() {
     let rig = Rig::new().await;
     // One read brings them all, so the worker is still spreading them over its threads when the first blocks.

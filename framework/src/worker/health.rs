@@ -111,7 +111,9 @@ impl Health {
                 counts.into_iter().for_each(|(name, count)| {
                     gauge!(name, "queue" => queue.name().to_owned()).set(count as f64)
                 });
-                (running, stuck) = (running + busy, stuck.or(stuck_here.into_iter().next()));
+                let first =
+                    stuck_here.first().map(|claim| JobId::new(claim.serial, queue.store.name().clone()));
+                (running, stuck) = (running + busy, stuck.or(first));
             }
             if probe.0.is_finished() {
                 probe = (handler_runtime.spawn(async {}), Instant::now());

@@ -4,9 +4,9 @@ use parking_lot::{Mutex, MutexGuard};
 use slab::Slab;
 use tokio::sync::OwnedSemaphorePermit;
 
+use crate::JobContext;
 use crate::handler::CancelReason;
 use crate::store::Claim;
-use crate::{JobContext, JobId};
 
 /// The jobs of one queue that this worker owns, from their read until Redis has confirmed their outcome.
 #[derive(Default)]
@@ -40,14 +40,9 @@ impl Holdings {
         self.lock().iter().map(|(_, held)| held.claim).collect()
     }
 
-    pub(super) fn stuck(&self) -> Vec<JobId> {
+    pub(super) fn stuck(&self) -> Vec<Claim> {
         let is_stuck = |held: &&Held| held.reported_stuck && !held.context.has_ended();
-        self.lock()
-            .iter()
-            .map(|(_, held)| held)
-            .filter(is_stuck)
-            .map(|held| held.context.id().clone())
-            .collect()
+        self.lock().iter().map(|(_, held)| held).filter(is_stuck).map(|held| held.claim).collect()
     }
 
     pub(super) fn release(&self, tickets: impl IntoIterator<Item = Ticket>) {

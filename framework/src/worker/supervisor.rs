@@ -164,7 +164,7 @@ impl Supervisor {
     }
 
     async fn leave(&self) {
-        let leaving = self.queues.iter().map(|queue| queue.store.leave(&self.process.consumer));
+        let leaving = self.queues.iter().map(|queue| leave(queue));
         let (left, _) = tokio::join!(
             timeout(TIME_TO_LEAVE, try_join_all(leaving)),
             timeout(TIME_TO_LEAVE, self.store.sign_off(&self.process.presence))
@@ -172,6 +172,15 @@ impl Supervisor {
         if !matches!(left, Ok(Ok(_))) {
             tracing::warn!("could not sign off in Redis: any job still held is recovered after its lease");
         }
+    }
+}
+
+/// A stuck job is left to recovery, which counts a crash. Handed back for free, it would wedge one worker after
+/// another and never go dead.
+async fn leave(queue: &ServedQueue) -> Result<(), Error> {
+    match &queue.holdings.stuck()[..] {
+        [] => queue.store.leave(&queue.process.consumer).await,
+        stuck => queue.store.hand_back(&queue.process.consumer, stuck).await,
     }
 }
 
