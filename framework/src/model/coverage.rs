@@ -58,8 +58,9 @@ pub(super) fn required() -> BTreeSet<String> {
     all.extend([Retry(0), Bury, Snooze(0), Cancel, AwaitLock(0), Defer, Leave].map(outcome));
     all.extend(JobState::ALL.iter().flat_map(|&state| ACTIONS.map(|action| repair(action, state))));
     all.extend((0..Dice::ROWS).map(row));
-    // Locks belong to no queue.
-    all.extend(SCRIPTS.iter().filter(|(file, _)| !file.starts_with("lock/")).map(|(file, _)| script(file)));
+    let belongs_to_a_queue =
+        |file: &&str| !file.starts_with("lock/") && !["denied", "presence"].contains(file);
+    all.extend(SCRIPTS.iter().map(|&(file, _)| file).filter(belongs_to_a_queue).map(script));
     all
 }
 

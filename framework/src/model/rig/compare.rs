@@ -36,6 +36,7 @@ impl Rig {
         self.compare_jobs(&listed);
         self.compare_lines(&listed);
         self.compare_stats().await;
+        self.compare_explanations().await;
 
         let mut disagreements = self.by_hand.disagreements();
         if let Some(number) = self.model.deleted() {

@@ -2,6 +2,7 @@
 
 mod by_hand;
 mod compare;
+mod explain;
 mod inspect;
 mod operator;
 mod producer;
