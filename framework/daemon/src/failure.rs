@@ -13,6 +13,7 @@ use crate::text::{escaped, without_passwords};
 pub(crate) struct Failure {
     message: String,
     exit_code: u8,
+    kind: ErrorKind,
 }
 
 impl Failure {
@@ -21,12 +22,12 @@ impl Failure {
 
     /// The request was sound, but could not be carried out.
     pub(crate) fn failed(message: impl Into<String>) -> Self {
-        Self { message: message.into(), exit_code: Self::FAILED }
+        Self { message: message.into(), exit_code: Self::FAILED, kind: ErrorKind::Internal }
     }
 
     /// The same request would fail again, and it changed nothing.
     pub(crate) fn bad_input(message: impl Into<String>) -> Self {
-        Self { message: message.into(), exit_code: Self::BAD_INPUT }
+        Self { message: message.into(), exit_code: Self::BAD_INPUT, kind: ErrorKind::Invalid }
     }
 
     pub(crate) fn reword(self, reword: impl FnOnce(&str) -> String) -> Self {
@@ -35,6 +36,15 @@ impl Failure {
 
     pub(crate) fn with_exit_code(self, exit_code: u8) -> Self {
         Self { exit_code, ..self }
+    }
+
+    /// Over HTTP the kind chooses the status.
+    pub(crate) fn of_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub(crate) fn kind(&self) -> ErrorKind {
+        self.kind
     }
 
     pub(crate) fn exit_code(&self) -> u8 {
@@ -52,7 +62,7 @@ impl From<windlass::Error> for Failure {
     fn from(error: windlass::Error) -> Self {
         match error.kind() {
             ErrorKind::Invalid => Self::bad_input(error.to_string()),
-            _ => Self::failed(error.to_string()),
+            kind => Self::failed(error.to_string()).of_kind(kind),
         }
     }
 }

@@ -32,6 +32,7 @@ mod failure;
 mod http;
 mod input;
 mod logging;
+mod operations;
 mod output;
 mod progress;
 mod settings;

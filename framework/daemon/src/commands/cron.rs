@@ -2,12 +2,12 @@
 
 use std::time::SystemTime;
 
-use chrono::{DateTime, SecondsFormat, Utc};
 use serde_json::{Value, json};
-use windlass::{Admin, ErrorKind, Handler, Schedule};
+use windlass::Schedule;
 
 use crate::context::Context;
 use crate::failure::Failure;
+use crate::operations::schedules;
 use crate::output::{JsonList, row};
 use crate::values::{self, show_time};
 
@@ -68,16 +68,7 @@ impl Next {
 }
 
 async fn trigger(context: &mut Context, name: &str) -> Result<(), Failure> {
-    let client = context.connect().await?;
-    let id = match client.admin().trigger(name).await {
-        // Redis has a declared schedule only once a worker has started with it.
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            let (handler, _) =
-                linked()?.into_iter().find(|(handler, _)| handler.name() == name).ok_or(error)?;
-            client.enqueue(handler.job("{}")?).await?.id().clone()
-        }
-        outcome => outcome?,
-    };
+    let id = schedules::trigger(&context.connect().await?, name).await?;
     if context.json {
         context.output.json(&json!({ "ids": [id] }))
     } else {
@@ -86,58 +77,12 @@ async fn trigger(context: &mut Context, name: &str) -> Result<(), Failure> {
 }
 
 async fn list(context: &mut Context) -> Result<(), Failure> {
-    let linked = linked()?;
-    let mut schedules = stored(&context.connect().await?.admin()).await?;
-    for (handler, schedule) in linked {
-        if !schedules.iter().any(|stored| stored["declared"] == true && stored["id"] == handler.name()) {
-            schedules.push(not_stored(handler, &schedule)?);
-        }
-    }
-    schedules.sort_by(|a, b| a["id"].as_str().cmp(&b["id"].as_str()));
+    let schedules = schedules::all(&context.connect().await?.admin()).await?;
     if context.json {
         return context.output.json(&json!({ "schedules": schedules }));
     }
     let header = row(["SCHEDULE", "HANDLER", "QUEUE", "CRON", "TZ", "MISSED", "NEXT", "SKIPPED", "ACTIVE"]);
     context.output.table([header].into_iter().chain(schedules.iter().map(schedule_row)))
-}
-
-fn linked() -> Result<Vec<(&'static Handler, Schedule)>, Failure> {
-    let mut linked = Vec::new();
-    for handler in Handler::linked()? {
-        linked.extend(handler.schedule()?.map(|schedule| (handler, schedule)));
-    }
-    Ok(linked)
-}
-
-async fn stored(admin: &Admin) -> Result<Vec<Value>, Failure> {
-    let mut schedules = Vec::new();
-    for queue in admin.queues().await? {
-        let mut cursor = None;
-        loop {
-            let page = admin.schedules(&queue, cursor.as_ref()).await?;
-            schedules.extend(page.schedules.iter().map(|schedule| json!(schedule)));
-            let Some(next) = page.next else { break };
-            cursor = Some(next);
-        }
-    }
-    Ok(schedules)
-}
-
-/// Describes, in the fields of a stored schedule, one that no worker has started with.
-fn not_stored(handler: &Handler, schedule: &Schedule) -> Result<Value, Failure> {
-    let next = schedule.ticks_after(SystemTime::now())?.next();
-    Ok(json!({
-        "id": handler.name(),
-        "declared": true,
-        "active": false,
-        "job": handler.name(),
-        "queue": handler.queue(),
-        "cron": schedule.expr(),
-        "tz": schedule.zone(),
-        "missed": schedule.when_missed(),
-        "next_at": next.map(|tick| DateTime::<Utc>::from(tick.time()).to_rfc3339_opts(SecondsFormat::Millis, true)),
-        "skipped": 0,
-    }))
 }
 
 fn schedule_row(schedule: &Value) -> Vec<String> {

@@ -1,11 +1,9 @@
 //! `queues`
 
-use serde_json::json;
-use windlass::{Admin, Handler};
-
 use crate::context::Context;
 use crate::failure::Failure;
-use crate::suggest::closest;
+use crate::operations::Caller;
+use crate::operations::queues::{remove, set_max_backlog, set_paused};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Queues {
@@ -50,52 +48,12 @@ fn max_backlog(text: &str) -> Result<MaxBacklog, &'static str> {
 impl Queues {
     pub(super) async fn run(self, context: &mut Context) -> Result<(), Failure> {
         let admin = context.connect().await?.admin();
-        let (Self::Pause { queue }
-        | Self::Resume { queue }
-        | Self::MaxBacklog { queue, .. }
-        | Self::Remove { queue, .. }) = &self;
-        check_known(&admin, queue).await?;
-        let (line, document) = match self {
-            Self::Pause { .. } => {
-                admin.pause(queue).await?;
-                (format!("paused {queue}"), json!({"queue": queue, "paused": true}))
-            }
-            Self::Resume { .. } => {
-                admin.resume(queue).await?;
-                (format!("resumed {queue}"), json!({"queue": queue, "paused": false}))
-            }
-            Self::MaxBacklog { jobs, .. } => {
-                admin.set_max_backlog(queue, jobs).await?;
-                let line = match jobs {
-                    Some(jobs) => format!("limited the backlog of {queue} to {jobs}"),
-                    None => format!("lifted the limit on the backlog of {queue}"),
-                };
-                (line, json!({"queue": queue, "max_backlog": jobs}))
-            }
-            Self::Remove { force, .. } => {
-                let jobs = admin.remove_queue(queue, force).await.map_err(|error| {
-                    Failure::from(error).reword(|cause| cause.replace("force the removal", "pass --force"))
-                })?;
-                (
-                    format!("removed {queue}, and {jobs} jobs with it"),
-                    json!({"queue": queue, "removed_jobs": jobs}),
-                )
-            }
+        let done = match self {
+            Self::Pause { queue } => set_paused(&admin, &queue, true).await?,
+            Self::Resume { queue } => set_paused(&admin, &queue, false).await?,
+            Self::MaxBacklog { queue, jobs } => set_max_backlog(&admin, &queue, jobs).await?,
+            Self::Remove { queue, force } => remove(&admin, &queue, force, Caller::CommandLine).await?,
         };
-        context.confirm(&line, &document)
+        context.confirm(&done.line, &done.document)
     }
-}
-
-/// In an incident, a slip in the name must not look like success.
-pub(super) async fn check_known(admin: &Admin, queue: &str) -> Result<(), Failure> {
-    let mut known = admin.queues().await?;
-    known.extend(Handler::linked()?.iter().map(|handler| handler.queue().to_owned()));
-    if known.iter().any(|name| name == queue) {
-        return Ok(());
-    }
-    let hint = closest(queue, known.iter().map(String::as_str)).map(|name| format!("did you mean {name}?"));
-    Err(Failure::bad_input(format!(
-        "there is no queue {queue:?}; {}",
-        hint.as_deref().unwrap_or("`stats` lists them")
-    )))
 }

@@ -10,9 +10,9 @@ use windlass::{Client, ErrorKind, JobId};
 use super::ledger::{Fate, Ledger};
 use super::lines::Lines;
 use super::spool::{Batches, Line, Spool};
-use super::template::Template;
 use crate::context::Context;
 use crate::failure::Failure;
+use crate::operations::template::Template;
 use crate::output::{JsonList, Output};
 use crate::progress;
 

@@ -4,16 +4,16 @@ mod file;
 mod ledger;
 mod lines;
 mod spool;
-mod template;
 
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 
-use self::template::Template;
 use crate::context::Context;
 use crate::failure::Failure;
+use crate::operations::Caller;
+use crate::operations::template::{Order, Template};
 use crate::values;
 
 #[derive(clap::Args)]
@@ -39,7 +39,15 @@ pub(crate) struct Enqueue {
 
 impl Enqueue {
     pub(super) async fn run(self, context: &mut Context) -> Result<(), Failure> {
-        let template = Template::new(&self, context.lazy_client()?)?;
+        let order = Order {
+            name: &self.name,
+            queue: self.queue.as_deref(),
+            delay: self.delay,
+            at: self.at,
+            caller: Caller::CommandLine,
+            is_from_file: self.file.is_some(),
+        };
+        let template = Template::new(order, context.lazy_client()?)?;
         if let Some(path) = &self.file {
             return file::enqueue(context, &template, path).await;
         }

@@ -1,15 +1,15 @@
 //! `jobs list`
 
-use windlass::{Admin, Cursor, JobInfo, JobState};
+use windlass::{JobInfo, JobState};
 
 use super::state_parser;
 use crate::context::Context;
 use crate::failure::Failure;
+use crate::operations::listing::Pages;
 use crate::output::{JsonList, Output, row};
 use crate::text::shortened;
 use crate::values::{self, show_time};
 
-const PAGE_SIZE: usize = 200;
 /// Columns are aligned over this many rows at a time, which bounds the memory of a long list.
 const TABLE_ROWS: usize = 2000;
 const CELL_CHARACTERS: usize = 60;
@@ -30,45 +30,30 @@ pub(crate) struct List {
 impl List {
     pub(super) async fn run(self, context: &mut Context) -> Result<(), Failure> {
         let admin = context.connect().await?.admin();
-        let mut queues = match self.queue {
-            Some(queue) => vec![queue],
-            None => admin.queues().await?,
-        };
-        queues.reverse();
-        let wanted = self.limit.unwrap_or(usize::MAX);
-        let mut pages = Pages { admin, state: self.state, queues, cursor: None, wanted };
+        let all = Pages::start(admin, self.state, self.queue).await?;
+        let mut pages = Limited { all, wanted: self.limit.unwrap_or(usize::MAX) };
         if context.json {
             print_json(&mut pages, &mut context.output).await
         } else {
-            print_table(&mut pages, &mut context.output).await
+            print_table(&mut pages, self.state, &mut context.output).await
         }
     }
 }
 
-struct Pages {
-    admin: Admin,
-    state: JobState,
-    /// Those left to list, with the current one last.
-    queues: Vec<String>,
-    cursor: Option<Cursor>,
+struct Limited {
+    all: Pages,
     wanted: usize,
 }
 
-impl Pages {
+impl Limited {
     async fn next(&mut self) -> Result<Option<Vec<JobInfo>>, Failure> {
-        let Some(queue) = self.queues.last().filter(|_| self.wanted > 0) else { return Ok(None) };
-        let page =
-            self.admin.jobs(queue, self.state, self.cursor.as_ref(), self.wanted.min(PAGE_SIZE)).await?;
-        self.wanted = self.wanted.saturating_sub(page.jobs.len());
-        self.cursor = page.next;
-        if self.cursor.is_none() {
-            self.queues.pop();
-        }
-        Ok(Some(page.jobs))
+        let page = if self.wanted > 0 { self.all.next(self.wanted).await? } else { None };
+        self.wanted = self.wanted.saturating_sub(page.as_ref().map_or(0, Vec::len));
+        Ok(page)
     }
 }
 
-async fn print_json(pages: &mut Pages, output: &mut Output) -> Result<(), Failure> {
+async fn print_json(pages: &mut Limited, output: &mut Output) -> Result<(), Failure> {
     // Read before anything is printed, so that a bad queue name leaves no half of a document.
     let mut page = pages.next().await?;
     let mut list = JsonList::open(output, "jobs")?;
@@ -79,8 +64,8 @@ async fn print_json(pages: &mut Pages, output: &mut Output) -> Result<(), Failur
     list.close(output)
 }
 
-async fn print_table(pages: &mut Pages, output: &mut Output) -> Result<(), Failure> {
-    let time = match pages.state {
+async fn print_table(pages: &mut Limited, state: JobState, output: &mut Output) -> Result<(), Failure> {
+    let time = match state {
         JobState::Scheduled => "DUE",
         JobState::Dead => "DIED",
         _ => "ENQUEUED",

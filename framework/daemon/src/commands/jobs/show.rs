@@ -4,6 +4,7 @@ use windlass::{JobId, JobInfo, Priority};
 
 use crate::context::Context;
 use crate::failure::Failure;
+use crate::operations::no_such_job;
 use crate::output::row;
 use crate::values::show_time;
 
@@ -21,10 +22,6 @@ pub(super) async fn run(context: &mut Context, id: &JobId) -> Result<(), Failure
     });
     context.output.line("")?;
     context.output.table([row(["ATTEMPT", "FAILED", "KIND", "MESSAGE"])].into_iter().chain(errors))
-}
-
-pub(super) fn no_such_job(id: &JobId) -> Failure {
-    Failure::failed(format!("there is no job {id}; it is done, was deleted, or is in another namespace"))
 }
 
 fn facts(job: &JobInfo) -> impl Iterator<Item = Vec<String>> {

@@ -2,9 +2,9 @@
 
 use windlass::JobId;
 
-use super::show::no_such_job;
 use crate::context::Context;
 use crate::failure::Failure;
+use crate::operations::no_such_job;
 
 pub(super) async fn run(context: &mut Context, id: &JobId) -> Result<(), Failure> {
     let why = context.connect().await?.admin().why(id).await?.ok_or_else(|| no_such_job(id))?;

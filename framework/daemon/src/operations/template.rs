@@ -1,40 +1,54 @@
 //! Makes a checked job from the text of its arguments.
 
+use std::time::{Duration, SystemTime};
+
 use serde_json::value::RawValue;
 use windlass::{Client, Handler, Job};
 
-use super::Enqueue;
+use super::Caller;
 use crate::failure::Failure;
 use crate::suggest::closest;
 
-/// All that the jobs of one command have in common.
-pub(super) struct Template<'a> {
-    command: &'a Enqueue,
+/// What was asked for, apart from the arguments.
+pub(crate) struct Order<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) queue: Option<&'a str>,
+    pub(crate) delay: Option<Duration>,
+    pub(crate) at: Option<SystemTime>,
+    pub(crate) caller: Caller,
+    pub(crate) is_from_file: bool,
+}
+
+/// All that the jobs of one order have in common.
+pub(crate) struct Template<'a> {
+    order: Order<'a>,
     handler: Option<&'static Handler>,
     client: Client,
 }
 
 impl<'a> Template<'a> {
-    pub(super) fn new(command: &'a Enqueue, client: Client) -> Result<Self, Failure> {
-        let (linked, name) = (Handler::linked()?, command.name.as_str());
+    pub(crate) fn new(order: Order<'a>, client: Client) -> Result<Self, Failure> {
+        let (linked, name) = (Handler::linked()?, order.name);
         let handler =
             linked.iter().find(|handler| handler.name() == name || handler.aliases().contains(&name));
-        if handler.is_none() && command.queue.is_none() {
+        if handler.is_none() && order.queue.is_none() {
             let hint = match closest(name, linked.iter().map(|handler| handler.name())) {
                 Some(meant) => format!("did you mean {meant}?"),
+                None if order.caller == Caller::Http => "GET /api/v1/handlers lists them.".into(),
                 None => "the command `handlers` lists them.".into(),
             };
             return Err(Failure::bad_input(format!(
-                "this program has no handler named {name:?}; {hint} For another program's handler, add --queue"
+                "this program has no handler named {name:?}; {hint} For another program's handler, add {}",
+                order.caller.option("queue")
             )));
         }
-        let template = Self { command, handler: handler.copied(), client };
-        // A bad queue or time is the fault of the command, and must not be blamed on a file's first line.
+        let template = Self { order, handler: handler.copied(), client };
+        // A bad queue or time is the fault of the order, and must not be blamed on a file's first line.
         template.finish(Job::raw(name, serde_json::Map::new())).map(drop)?;
         Ok(template)
     }
 
-    pub(super) fn job(&self, arguments: &str) -> Result<Job, Failure> {
+    pub(crate) fn job(&self, arguments: &str) -> Result<Job, Failure> {
         let object = serde_json::from_str::<&RawValue>(arguments).map_err(|error| self.not_json(&error))?;
         if !object.get().starts_with('{') {
             return Err(Failure::bad_input(format!("the arguments are not a JSON object; {}", self.shape())));
@@ -43,18 +57,18 @@ impl<'a> Template<'a> {
             Some(handler) => {
                 handler.job(object.get()).map_err(|error| Failure::from(error).reword(without_first_line))?
             }
-            None => Job::raw(&self.command.name, object),
+            None => Job::raw(self.order.name, object),
         })
     }
 
     fn finish(&self, mut job: Job) -> Result<Job, Failure> {
-        if let Some(queue) = &self.command.queue {
+        if let Some(queue) = self.order.queue {
             job = job.queue(queue);
         }
-        if let Some(delay) = self.command.delay {
+        if let Some(delay) = self.order.delay {
             job = job.delay(delay);
         }
-        if let Some(time) = self.command.at {
+        if let Some(time) = self.order.at {
             job = job.at(time);
         }
         self.client.check(&job)?;
@@ -72,9 +86,10 @@ impl<'a> Template<'a> {
             None => vec!["\"name\":…".to_owned()],
         };
         let fields = fields.join(",");
-        match self.command.file {
-            Some(_) => format!("write each job on one line, as {{{fields}}}"),
-            None => format!("write '{{{fields}}}'"),
+        match self.order.caller {
+            _ if self.order.is_from_file => format!("write each job on one line, as {{{fields}}}"),
+            Caller::CommandLine => format!("write '{{{fields}}}'"),
+            Caller::Http => format!("write {{{fields}}}"),
         }
     }
 }

@@ -1,0 +1,40 @@
+//! What the commands and the HTTP API both do, apart from how it is asked for and shown.
+
+pub(crate) mod handlers;
+pub(crate) mod limits;
+pub(crate) mod listing;
+pub(crate) mod queues;
+pub(crate) mod repair;
+pub(crate) mod schedules;
+pub(crate) mod template;
+
+use windlass::{ErrorKind, JobId};
+
+use crate::failure::Failure;
+
+/// What a change did, as a sentence and as a document.
+pub(crate) struct Done {
+    pub(crate) line: String,
+    pub(crate) document: serde_json::Value,
+}
+
+/// Who asked, so that a remedy names what they can write.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Caller {
+    CommandLine,
+    Http,
+}
+
+impl Caller {
+    fn option(self, name: &str) -> String {
+        match self {
+            Self::CommandLine => format!("--{name}"),
+            Self::Http => format!("\"{name}\""),
+        }
+    }
+}
+
+pub(crate) fn no_such_job(id: &JobId) -> Failure {
+    Failure::failed(format!("there is no job {id}; it is done, was deleted, or is in another namespace"))
+        .of_kind(ErrorKind::NotFound)
+}
