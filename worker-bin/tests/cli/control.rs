@@ -153,3 +153,9 @@ async fn every_command_refuses_a_queue_in_a_newer_format() {
     assert!(worker.log().contains("newer Windlass; upgrade this program"));
     assert_eq!(dump(), before);
 }
+
+#[tokio::test]
+async fn a_repair_that_does_not_fit_the_state_is_refused_even_with_no_queue() {
+    let (rig, _server) = Rig::start().await;
+    rig.run(&["jobs", "retry", "--state", "ready"]).refused_input("cannot retry jobs that are ready");
+}

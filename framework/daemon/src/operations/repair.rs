@@ -68,6 +68,10 @@ impl Bulk {
     ) -> Result<Done, Failure> {
         let (state, [verb, _, done]) = (self.state, words(action));
         let (mut examined, mut matched, mut repaired) = (0, 0, 0);
+        if queues.is_empty() {
+            // An action that does not fit the state is a mistake even then, and only a run reports it.
+            admin.repair_all(action, "default", state).dry_run().run(drop).await?;
+        }
         for queue in queues {
             let mut repair = admin.repair_all(action, queue.name, state);
             repair = self.handler.iter().fold(repair, |repair, name| repair.handler(name));
