@@ -23,6 +23,7 @@
 //! }
 //! ```
 
+mod admin;
 mod cli;
 mod commands;
 mod context;
@@ -42,6 +43,7 @@ mod systemd;
 mod text;
 mod values;
 
+pub use admin::AdminRouter;
 pub use daemon::Daemon;
 
 /// Compiles the examples of the manual.
@@ -51,6 +53,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../../docs/guarantees.md")]
     struct Guarantees;
+    #[doc = include_str!("../../../docs/http.md")]
+    struct Http;
     #[doc = include_str!("../../../docs/jobs.md")]
     struct Jobs;
     #[doc = include_str!("../../../docs/limits.md")]

@@ -1,5 +1,6 @@
 //! The real `windlass` binary, run as an operator runs it.
 
+mod admin;
 mod answers;
 mod connections;
 mod control;

@@ -4,6 +4,7 @@ use std::pin::Pin;
 
 use windlass::{Client, Worker, WorkerBuilder};
 
+use crate::admin::service::Plan;
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::settings::Settings;
@@ -15,38 +16,45 @@ pub(crate) type AddState =
     Box<dyn FnOnce(WorkerBuilder) -> Pin<Box<dyn Future<Output = Result<WorkerBuilder, Failure>>>>>;
 
 pub(super) async fn run(context: &Context, states: Vec<AddState>) -> Result<(), Failure> {
-    supervise(context, async |builder| equip(builder, &context.settings, states).await).await
+    let plan = Plan::of(&context.settings, false)?;
+    supervise(context, plan, async |builder| equip(builder, &context.settings, states).await).await
 }
 
 pub(super) async fn serve(context: &Context) -> Result<(), Failure> {
-    supervise(context, async |builder| Ok(builder.upkeep_only())).await
+    let plan = Plan::of(&context.settings, true)?;
+    supervise(context, plan, async |builder| Ok(builder.upkeep_only())).await
 }
 
 /// Whether a flag of `work` means anything to a process that runs no jobs.
 pub(super) fn applies_to_serve(flag: &clap::Arg) -> bool {
-    matches!(flag.get_long(), Some("dead-retention" | "dead-limit" | "listen"))
+    matches!(
+        flag.get_long(),
+        Some("dead-retention" | "dead-limit" | "listen" | "admin" | "admin-token" | "admin-read-token")
+    )
 }
 
 async fn supervise(
     context: &Context,
+    plan: Option<Plan>,
     finish: impl AsyncFnOnce(WorkerBuilder) -> Result<WorkerBuilder, Failure>,
 ) -> Result<(), Failure> {
     let shutdown = Shutdown::install(context.cleanup())?;
     logging::log_panics();
-    let outcome = work(context, finish, &shutdown).await;
+    let outcome = work(context, plan, finish, &shutdown).await;
     shutdown.finished(outcome.as_ref().err().map_or(0, Failure::exit_code));
     outcome
 }
 
 async fn work(
     context: &Context,
+    plan: Option<Plan>,
     finish: impl AsyncFnOnce(WorkerBuilder) -> Result<WorkerBuilder, Failure>,
     shutdown: &Shutdown,
 ) -> Result<(), Failure> {
     // First, so that the recorder is there for the application's state, and a slow start passes the probe.
     let watched = http::Watched::default();
-    if let Some(address) = context.settings.listen {
-        http::start(context, address, &watched)?;
+    if let Some(plan) = plan {
+        http::start(context, plan, &watched)?;
     }
     // Lazy, because a worker waits for a Redis that is down.
     let worker = finish(configure(context.lazy_client()?, &context.settings)).await?.build()?;

@@ -7,6 +7,8 @@ use crate::values::{show_duration, show_size};
 
 pub(crate) const GLOBAL_HEADING: &str = "Global options";
 const ACCESS_HEADING: &str = "Signing in to Redis";
+/// The value name of a setting whose bare flag means `true`.
+const SWITCH: &str = "BOOL";
 pub(super) const VARIABLE_PREFIX: &str = "WINDLASS_";
 
 /// Which commands have the setting's flag.
@@ -103,6 +105,12 @@ pub(super) const MAX_ERROR_SIZE: Setting = Setting::worker("max_error_size", "ma
     .default(|| show_size(WorkerBuilder::DEFAULT_MAX_ERROR_SIZE));
 pub(super) const LISTEN: Setting = Setting::worker("listen", "listen", "ADDR")
     .help("Serve /metrics, /livez and /readyz on this address, such as 127.0.0.1:9350");
+pub(super) const ADMIN: Setting = Setting::worker("admin", "admin", SWITCH)
+    .help("Serve the HTTP API and the web UI too, on 127.0.0.1:9350 unless there is a --listen; serve does so by default when it listens");
+pub(super) const ADMIN_TOKEN: Setting = Setting::worker("admin_token", "admin-token", "TOKEN")
+    .help("The token for the HTTP API and the web UI; other users can see a flag, so prefer the variable");
+pub(super) const ADMIN_READ_TOKEN: Setting = Setting::worker("admin_read_token", "admin-read-token", "TOKEN")
+    .help("A second token, which can change nothing");
 
 pub(super) const ALL: &[Setting] = &[
     REDIS_URL,
@@ -133,6 +141,9 @@ pub(super) const ALL: &[Setting] = &[
     DEAD_LIMIT,
     MAX_ERROR_SIZE,
     LISTEN,
+    ADMIN,
+    ADMIN_TOKEN,
+    ADMIN_READ_TOKEN,
 ];
 
 pub(crate) fn flags(scope: Scope) -> impl Iterator<Item = Arg> {
@@ -173,6 +184,10 @@ impl Setting {
         Self { is_list: true, ..self }
     }
 
+    pub(super) fn is_switch(&self) -> bool {
+        self.value_name == SWITCH
+    }
+
     pub(super) fn variable(&self) -> String {
         format!("{VARIABLE_PREFIX}{}", self.key.to_uppercase())
     }
@@ -182,15 +197,20 @@ impl Setting {
     fn to_flag(&self) -> Arg {
         let default = self.default.map(|default| format!(" [default: {}]", default())).unwrap_or_default();
         let heading = if self.is_access { ACCESS_HEADING } else { GLOBAL_HEADING };
-        Arg::new(self.key)
+        let flag = Arg::new(self.key)
             .long(self.flag)
             .value_name(self.value_name)
             .action(if self.is_list { ArgAction::Append } else { ArgAction::Set })
             .allow_negative_numbers(true)
             // Or the error would quote a password that begins with a hyphen.
-            .allow_hyphen_values(self.value_name == "PASSWORD")
+            .allow_hyphen_values(matches!(self.value_name, "PASSWORD" | "TOKEN"))
             .global(self.scope == Scope::Global)
             .help_heading((self.scope == Scope::Global).then_some(heading))
-            .help(format!("{}{default} [env: {}]", self.help, self.variable()))
+            .help(format!("{}{default} [env: {}]", self.help, self.variable()));
+        if self.is_switch() {
+            flag.num_args(0..=1).require_equals(true).default_missing_value("true")
+        } else {
+            flag
+        }
     }
 }

@@ -69,6 +69,7 @@ fn texts_of(setting: &Setting, value: &DeValue<'_>) -> Result<Vec<String>, Strin
         DeValue::Array(items) if setting.is_list => {
             items.iter().map(|item| text_of(item.get_ref())).collect()
         }
+        DeValue::Boolean(is_on) if setting.is_switch() => Some(vec![is_on.to_string()]),
         single => text_of(single).map(|text| vec![text]),
     };
     let wanted = if setting.is_list { "an array of strings" } else { "a string or a whole number" };

@@ -3,6 +3,7 @@
 //! A new one is a row in `catalog` and a field here.
 
 mod access;
+mod admin;
 mod catalog;
 mod file;
 mod given;
@@ -16,6 +17,7 @@ use clap::ArgMatches;
 use windlass::{Durability, LockMode};
 
 use self::access::Access;
+use self::admin::Admin;
 pub(crate) use self::catalog::{GLOBAL_HEADING, Scope, flags};
 use self::given::Given;
 use crate::failure::Failure;
@@ -41,6 +43,7 @@ pub(crate) struct Settings {
     pub(crate) dead_limit: usize,
     pub(crate) max_error_size: usize,
     pub(crate) listen: Option<SocketAddr>,
+    pub(crate) admin: Admin,
 }
 
 #[cfg_attr(test, derive(Debug, PartialEq))]
@@ -60,7 +63,7 @@ impl Settings {
         Self::resolve(flags, std::env::vars_os())
     }
 
-    fn resolve(
+    pub(crate) fn resolve(
         flags: &ArgMatches,
         variables: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self, Failure> {
@@ -91,6 +94,7 @@ impl Settings {
             dead_limit: given.value(&catalog::DEAD_LIMIT, count)?,
             max_error_size: given.value(&catalog::MAX_ERROR_SIZE, size)?,
             listen: given.optional(&catalog::LISTEN, address)?,
+            admin: Admin::read(&given)?,
         })
     }
 }

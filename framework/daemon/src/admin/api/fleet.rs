@@ -1,0 +1,21 @@
+//! `/workers`, `/handlers` and `/doctor`
+
+use axum::Json;
+use axum::extract::State;
+use serde_json::json;
+
+use super::Answer;
+use crate::admin::App;
+use crate::operations::handlers;
+
+pub(super) async fn workers(State(app): State<App>) -> Answer {
+    Ok(Json(json!({"workers": app.admin.workers().await?})))
+}
+
+pub(super) async fn handlers() -> Answer {
+    Ok(Json(json!({"handlers": handlers::linked()?})))
+}
+
+pub(super) async fn doctor(State(app): State<App>) -> Answer {
+    Ok(Json(json!({"findings": app.client.diagnose().await?})))
+}

@@ -1,0 +1,125 @@
+//! `/jobs` and `/dead`
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use windlass::{Client, Job, JobId, JobInfo, Priority, RepairAction, Why};
+
+use super::Answer;
+use super::body::Body;
+use crate::admin::App;
+use crate::admin::dead::{self, Graveyard};
+use crate::admin::problem::{Problem, field};
+use crate::admin::search::{Found, Search};
+use crate::operations::repair::{self, Bulk};
+use crate::operations::template::{Order, Template};
+use crate::operations::{Caller, no_such_job};
+use crate::values;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewJob {
+    name: String,
+    /// Raw, so that no number is rounded on its way.
+    args: Option<Box<RawValue>>,
+    queue: Option<String>,
+    delay: Option<String>,
+    at: Option<String>,
+    key: Option<String>,
+    priority: Option<Priority>,
+    retries: Option<u32>,
+    timeout: Option<String>,
+    backoff: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Selection {
+    state: String,
+    queue: Option<String>,
+    handler: Option<String>,
+    error: Option<String>,
+    #[serde(default)]
+    dry_run: bool,
+}
+
+pub(super) async fn enqueue(
+    State(app): State<App>,
+    Body(job): Body<NewJob>,
+) -> Result<(StatusCode, Json<Value>), Problem> {
+    let job = job.checked(&app.client)?;
+    let handle = app.client.enqueue(job).await?;
+    let status = if handle.is_duplicate() { StatusCode::OK } else { StatusCode::CREATED };
+    Ok((status, Json(json!({"id": handle.id(), "duplicate": handle.is_duplicate()}))))
+}
+
+impl NewJob {
+    fn checked(&self, client: &Client) -> Result<Job, Problem> {
+        if self.delay.is_some() && self.at.is_some() {
+            return Err(Problem::invalid("\"delay\" and \"at\" each say when to run it; keep one"));
+        }
+        let order = Order {
+            name: &self.name,
+            queue: self.queue.as_deref(),
+            delay: field("delay", self.delay.as_deref(), values::duration)?,
+            at: field("at", self.at.as_deref(), values::time)?,
+            caller: Caller::Http,
+            is_from_file: false,
+        };
+        let mut job =
+            Template::new(order, client.clone())?.job(self.args.as_deref().map_or("{}", RawValue::get))?;
+        job = self.key.iter().fold(job, Job::key);
+        job = self.priority.into_iter().fold(job, Job::priority);
+        job = self.retries.into_iter().fold(job, Job::retries);
+        job =
+            field("timeout", self.timeout.as_deref(), values::duration)?.into_iter().fold(job, Job::timeout);
+        job =
+            field("backoff", self.backoff.as_deref(), values::duration)?.into_iter().fold(job, Job::backoff);
+        Ok(job)
+    }
+}
+
+pub(super) async fn list(State(app): State<App>, Query(search): Query<Search>) -> Answer<Found> {
+    let missing = || {
+        Problem::invalid("the state is missing; add ?state= with scheduled, waiting, ready, running or dead")
+    };
+    let state = search.state.as_deref().ok_or_else(missing)?.parse()?;
+    Ok(Json(search.run(&app.admin, state).await?))
+}
+
+pub(super) async fn show(State(app): State<App>, Path(id): Path<String>) -> Answer<JobInfo> {
+    let id: JobId = id.parse()?;
+    app.admin.job(&id).await?.map(Json).ok_or_else(|| no_such_job(&id).into())
+}
+
+pub(super) async fn why(State(app): State<App>, Path(id): Path<String>) -> Answer<Why> {
+    let id: JobId = id.parse()?;
+    app.admin.why(&id).await?.map(Json).ok_or_else(|| no_such_job(&id).into())
+}
+
+pub(super) async fn dead(State(app): State<App>) -> Answer<Graveyard> {
+    Ok(Json(dead::survey(&app.admin).await?))
+}
+
+pub(super) async fn repair_one(
+    action: RepairAction,
+    State(app): State<App>,
+    Path(id): Path<String>,
+) -> Answer {
+    let id: JobId = id.parse()?;
+    Ok(Json(repair::one(&app.admin, action, &id).await?.document))
+}
+
+pub(super) async fn repair_all(
+    action: RepairAction,
+    State(app): State<App>,
+    Body(body): Body<Selection>,
+) -> Answer {
+    let Selection { state, queue, handler, error, dry_run } = body;
+    let bulk = Bulk { state: state.parse()?, queue, handler, error, dry_run };
+    let queues = bulk.queues(&app.admin).await?;
+    Ok(Json(bulk.run(&app.admin, action, queues, drop).await?.document))
+}

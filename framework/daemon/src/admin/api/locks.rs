@@ -1,0 +1,110 @@
+//! `/locks`: for holders in other languages, who renew their locks themselves.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use serde::Deserialize;
+use serde_json::json;
+use windlass::{HeldLocks, LockToken};
+
+use super::Answer;
+use super::body::Body;
+use crate::admin::App;
+use crate::admin::problem::{Problem, field};
+use crate::values::{duration, show_duration};
+
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Acquire {
+    ttl: Option<String>,
+    wait: Option<String>,
+    #[serde(default)]
+    replicas: u32,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Renew {
+    token: String,
+    ttl: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Release {
+    token: String,
+}
+
+/// A `?ttl=` that was ignored would leave its sender with a shorter lock than it believes.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NoQuery {}
+
+pub(super) async fn list(State(app): State<App>) -> Answer<HeldLocks> {
+    Ok(Json(app.admin.locks().await?))
+}
+
+pub(super) async fn show(State(app): State<App>, Path(name): Path<String>) -> Answer {
+    let info = app.client.lock(&name).inspect().await?;
+    let held = info.is_some();
+    let (expires_in, fence) = info.map_or((None, None), |info| (info.expires_in, info.fence));
+    Ok(Json(json!({"name": name, "held": held, "expires_in_ms": expires_in.map(millis), "fence": fence})))
+}
+
+pub(super) async fn acquire(
+    State(app): State<App>,
+    Path(name): Path<String>,
+    _: Query<NoQuery>,
+    Body(body): Body<Acquire>,
+) -> Answer {
+    let ttl = field("ttl", body.ttl.as_deref(), duration)?.unwrap_or(app.lock_ttl);
+    let wait = field("wait", body.wait.as_deref(), duration)?.unwrap_or_default();
+    if wait > LONGEST_WAIT {
+        let longest = show_duration(LONGEST_WAIT);
+        return Err(Problem::invalid(format!("\"wait\" is over {longest}; wait less, and ask again")));
+    }
+    let lock = app.client.lock(&name).ttl(ttl).wait(wait).replicas(body.replicas);
+    let guard = lock.acquire().await?;
+    let fence = guard.fence();
+    Ok(Json(json!({"token": guard.detach(), "fence": fence, "ttl_ms": millis(ttl)})))
+}
+
+pub(super) async fn renew(
+    State(app): State<App>,
+    Path(name): Path<String>,
+    _: Query<NoQuery>,
+    Body(body): Body<Renew>,
+) -> Answer {
+    let (lock, token) = (app.client.lock(&name), token(&body.token)?);
+    let ttl = match field("ttl", body.ttl.as_deref(), duration)? {
+        Some(ttl) => ttl,
+        // The default must not cut short a lock that was taken for longer.
+        None => lock.inspect().await?.and_then(|info| info.expires_in).unwrap_or_default().max(app.lock_ttl),
+    };
+    lock.extend(&token, ttl).await?;
+    Ok(Json(json!({"ttl_ms": millis(ttl)})))
+}
+
+pub(super) async fn release(
+    State(app): State<App>,
+    Path(name): Path<String>,
+    Body(body): Body<Release>,
+) -> Answer {
+    let (lock, token) = (app.client.lock(&name), token(&body.token)?);
+    lock.release(&token).await?;
+    Ok(Json(json!({"released": true})))
+}
+
+/// Whatever its shape, a token that does not hold the lock gets the same status.
+fn token(text: &str) -> Result<LockToken, Problem> {
+    text.parse()
+        .map_err(|error: windlass::Error| Problem::new(StatusCode::CONFLICT, "lock_lost", error.to_string()))
+}
+
+fn millis(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}

@@ -1,0 +1,125 @@
+//! The recent counts of the queues, for the charts. They live in this process alone.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio::runtime::Handle;
+use tokio::task::JoinSet;
+use windlass::{Admin, QueueStats};
+
+pub(super) const KEPT: Duration = Duration::from_secs(3600);
+const STEP: Duration = Duration::from_secs(2);
+/// While nobody looks, Redis is asked less often.
+const IDLE_STEP: Duration = Duration::from_secs(10);
+const IDLE_AFTER: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy)]
+pub(super) struct Point {
+    pub(super) at: Instant,
+    /// This and `failed` count from the first point, and never go down.
+    pub(super) done: u64,
+    pub(super) failed: u64,
+    pub(super) ready: u64,
+    pub(super) waiting: u64,
+    pub(super) scheduled: u64,
+}
+
+pub(super) struct History {
+    admin: Admin,
+    record: Arc<Mutex<Record>>,
+    sampler: OnceLock<JoinSet<()>>,
+}
+
+#[derive(Default)]
+struct Record {
+    all: VecDeque<Point>,
+    queues: HashMap<String, Track>,
+    viewed: Option<Instant>,
+}
+
+struct Track {
+    last: QueueStats,
+    points: VecDeque<Point>,
+}
+
+impl History {
+    pub(super) fn new(admin: Admin) -> Self {
+        Self { admin, record: Arc::default(), sampler: OnceLock::new() }
+    }
+
+    /// Does nothing outside a runtime, or a second time.
+    pub(super) fn start(&self) {
+        let Ok(runtime) = Handle::try_current() else { return };
+        self.sampler.get_or_init(|| {
+            let mut sampler = JoinSet::new();
+            sampler.spawn_on(sample(self.admin.clone(), self.record.clone()), &runtime);
+            sampler
+        });
+    }
+
+    /// Of one queue or of all, oldest first.
+    pub(super) fn points(&self, queue: Option<&str>, span: Duration) -> Vec<Point> {
+        let mut record = lock(&self.record);
+        let now = *record.viewed.insert(Instant::now());
+        let points = match queue {
+            Some(queue) => record.queues.get(queue).map(|track| &track.points),
+            None => Some(&record.all),
+        };
+        points.into_iter().flatten().filter(|point| now - point.at <= span).copied().collect()
+    }
+}
+
+async fn sample(admin: Admin, record: Arc<Mutex<Record>>) {
+    loop {
+        let is_due = lock(&record).is_due();
+        // The pages report an absent Redis themselves.
+        if is_due && let Ok(queues) = admin.stats().await {
+            lock(&record).add(queues, Instant::now());
+        }
+        tokio::time::sleep(STEP).await;
+    }
+}
+
+impl Record {
+    fn is_due(&self) -> bool {
+        self.viewed.is_some_and(|viewed| viewed.elapsed() < IDLE_AFTER)
+            || self.all.back().is_none_or(|last| last.at.elapsed() >= IDLE_STEP)
+    }
+
+    fn add(&mut self, queues: Vec<QueueStats>, at: Instant) {
+        let zero = Point { at, done: 0, failed: 0, ready: 0, waiting: 0, scheduled: 0 };
+        let (mut known, mut sum) = (std::mem::take(&mut self.queues), zero);
+        for now in queues {
+            let new = || Track { last: now.clone(), points: VecDeque::new() };
+            let Track { last, mut points } = known.remove(&now.name).unwrap_or_else(new);
+            // Totals start again when a queue is removed or lost.
+            let done = now.totals.done.saturating_sub(last.totals.done);
+            let failed = now.totals.failed.saturating_sub(last.totals.failed);
+            push(
+                &mut points,
+                Point { at, done, failed, ready: now.ready, waiting: now.waiting, scheduled: now.scheduled },
+            );
+            sum.done += done;
+            sum.failed += failed;
+            sum.ready += now.ready;
+            sum.waiting += now.waiting;
+            sum.scheduled += now.scheduled;
+            self.queues.insert(now.name.clone(), Track { last: now, points });
+        }
+        push(&mut self.all, sum);
+    }
+}
+
+/// `step` counts only the jobs since the last point.
+fn push(points: &mut VecDeque<Point>, step: Point) {
+    let (done, failed) = points.back().map_or((0, 0), |last| (last.done, last.failed));
+    points.push_back(Point { done: done + step.done, failed: failed + step.failed, ..step });
+    while points.front().is_some_and(|first| step.at - first.at > KEPT) {
+        points.pop_front();
+    }
+}
+
+fn lock(record: &Mutex<Record>) -> MutexGuard<'_, Record> {
+    record.lock().unwrap_or_else(PoisonError::into_inner)
+}

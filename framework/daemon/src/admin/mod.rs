@@ -1,0 +1,131 @@
+//! The HTTP API and the web UI. Every request passes `guard` first.
+
+mod api;
+mod dead;
+mod guard;
+mod history;
+mod problem;
+mod search;
+pub(crate) mod service;
+mod tokens;
+mod ui;
+mod visit;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::DefaultBodyLimit;
+use axum::middleware::from_fn_with_state;
+use axum::routing::any;
+use windlass::{Admin, Client};
+
+use self::guard::Trust;
+use self::history::History;
+use self::tokens::{Role, Tokens};
+
+/// What a body may hold beside a job's arguments.
+const BODY_OVERHEAD: usize = 64 << 10;
+
+/// The HTTP API and the web UI, for an application's own [axum] server.
+///
+/// ```no_run
+/// use windlass_daemon::AdminRouter;
+///
+/// # fn example(client: windlass::Client, token: String) {
+/// let admin = AdminRouter::new(client).token(token).build();
+/// let app: axum::Router = axum::Router::new().nest("/jobs", admin);
+/// # }
+/// ```
+///
+/// Without a token it answers only peers on loopback. It can tell who they are only if the application is served
+/// with [`into_make_service_with_connect_info::<SocketAddr>`](Router::into_make_service_with_connect_info).
+#[must_use = "it serves nothing until it is built and mounted"]
+pub struct AdminRouter {
+    client: Client,
+    tokens: Tokens,
+    trust: Trust,
+    max_payload: usize,
+    lock_ttl: Duration,
+}
+
+/// What all requests share.
+struct Shared {
+    client: Client,
+    admin: Admin,
+    tokens: Tokens,
+    trust: Trust,
+    lock_ttl: Duration,
+    history: History,
+}
+
+type App = Arc<Shared>;
+
+impl AdminRouter {
+    /// For the namespace of `client`.
+    pub fn new(client: Client) -> Self {
+        Self {
+            client,
+            tokens: Tokens::default(),
+            trust: Trust::LoopbackPeers,
+            max_payload: Client::DEFAULT_MAX_PAYLOAD,
+            lock_ttl: Client::DEFAULT_LOCK_TTL,
+        }
+    }
+
+    /// Adds a token that allows everything. An empty one lets nobody in.
+    pub fn token(mut self, token: impl AsRef<str>) -> Self {
+        self.tokens.add(token.as_ref(), Role::Admin);
+        self
+    }
+
+    /// Adds a token that allows no change.
+    pub fn read_token(mut self, token: impl AsRef<str>) -> Self {
+        self.tokens.add(token.as_ref(), Role::Reader);
+        self
+    }
+
+    /// With no token, lets everyone in, because the application's middleware has signed them in already.
+    /// Cross-site requests are still refused.
+    pub fn behind_own_sign_in(mut self) -> Self {
+        self.trust = Trust::Everyone;
+        self
+    }
+
+    /// The largest arguments that a request may carry, if the client's `max_payload` is not the default.
+    pub fn max_payload(mut self, bytes: usize) -> Self {
+        self.max_payload = bytes;
+        self
+    }
+
+    /// The TTL of a lock whose request names none. The default is [`Client::DEFAULT_LOCK_TTL`].
+    pub fn lock_ttl(mut self, ttl: Duration) -> Self {
+        self.lock_ttl = ttl;
+        self
+    }
+
+    /// The routes, to nest under any prefix.
+    ///
+    /// Until they are dropped, a task reads the counts of the queues every few seconds, for the charts. It starts
+    /// on the current runtime, or else with the first request.
+    pub fn build<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
+        let Self { client, tokens, trust, max_payload, lock_ttl } = self;
+        let (admin, history) = (client.admin(), History::new(client.admin()));
+        history.start();
+        let app = Arc::new(Shared { client, admin, tokens, trust, lock_ttl, history });
+        api::router()
+            .merge(ui::router())
+            // Not a fallback, which a router loses when it is nested twice.
+            .route("/{*unknown}", any(problem::no_such_route))
+            .layer(DefaultBodyLimit::max(max_payload.saturating_add(BODY_OVERHEAD)))
+            .layer(from_fn_with_state(app.clone(), guard::guard))
+            .with_state(app)
+    }
+}
+
+impl fmt::Debug for AdminRouter {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("AdminRouter").finish_non_exhaustive()
+    }
+}

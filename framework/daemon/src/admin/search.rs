@@ -1,0 +1,68 @@
+//! One page of the jobs that pass a request's filters.
+
+use serde::{Deserialize, Deserializer, Serialize};
+use windlass::{Admin, JobInfo, JobState};
+
+use super::problem::Problem;
+use crate::operations::listing::{PAGE_SIZE, Pages};
+use crate::operations::queues::check_known;
+
+const DEFAULT_LIMIT: usize = 50;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Search {
+    #[serde(deserialize_with = "unless_blank")]
+    pub(super) state: Option<String>,
+    #[serde(deserialize_with = "unless_blank")]
+    pub(super) queue: Option<String>,
+    #[serde(deserialize_with = "unless_blank")]
+    pub(super) handler: Option<String>,
+    /// Text in the arguments or in the last error.
+    #[serde(deserialize_with = "unless_blank")]
+    pub(super) search: Option<String>,
+    #[serde(deserialize_with = "unless_blank")]
+    pub(super) after: Option<String>,
+    pub(super) limit: Option<usize>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Found {
+    pub(super) jobs: Vec<JobInfo>,
+    pub(super) next: Option<String>,
+}
+
+impl Search {
+    pub(super) async fn run(&self, admin: &Admin, state: JobState) -> Result<Found, Problem> {
+        let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
+        if !(1..=PAGE_SIZE).contains(&limit) {
+            return Err(Problem::invalid(format!(
+                "the limit is {limit}; use 1 to {PAGE_SIZE}, and follow \"next\""
+            )));
+        }
+        if let Some(queue) = &self.queue {
+            check_known(admin, queue).await?;
+        }
+        let mut pages = Pages::start(admin.clone(), state, self.queue.clone()).await?;
+        if let Some(place) = &self.after {
+            pages.resume(place)?;
+        }
+        let jobs = pages.find(limit, |job| self.passes(job)).await?;
+        Ok(Found { jobs, next: pages.place() })
+    }
+
+    fn passes(&self, job: &JobInfo) -> bool {
+        let mentions = |text: &String| {
+            String::from_utf8_lossy(&job.args).contains(text)
+                || job.errors.last().is_some_and(|error| error.message.contains(text))
+        };
+        self.handler.as_ref().is_none_or(|name| *name == job.name)
+            && self.search.as_ref().is_none_or(mentions)
+    }
+}
+
+/// A form sends the fields that were left empty too.
+pub(super) fn unless_blank<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
+}

@@ -1,0 +1,166 @@
+//! What the forms do. Each leads back to its page, with a notice of how it went.
+
+use axum::Form;
+use axum::extract::{Path, State};
+use axum::response::Response;
+use serde::{Deserialize, Deserializer};
+use windlass::RepairAction;
+
+use crate::admin::App;
+use crate::admin::problem::{Problem, field};
+use crate::admin::search::unless_blank;
+use crate::admin::visit::{Notice, Visit};
+use crate::operations::limits::{self, Target};
+use crate::operations::repair::{self, Bulk};
+use crate::operations::{Caller, queues, schedules};
+use crate::values;
+
+/// One job by its id, or else all that match.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Selection {
+    id: Option<String>,
+    state: String,
+    queue: Option<String>,
+    #[serde(deserialize_with = "exact")]
+    handler: Option<String>,
+    #[serde(deserialize_with = "exact")]
+    error: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Backlog {
+    #[serde(deserialize_with = "unless_blank")]
+    jobs: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Removal {
+    force: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Trigger {
+    #[serde(deserialize_with = "exact")]
+    id: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct NewLimits {
+    handler: String,
+    #[serde(deserialize_with = "unless_blank")]
+    key: Option<String>,
+    #[serde(deserialize_with = "unless_blank")]
+    queue: Option<String>,
+    #[serde(deserialize_with = "unless_blank")]
+    concurrency: Option<String>,
+    #[serde(deserialize_with = "unless_blank")]
+    rate: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct OldLimits {
+    scope: String,
+    queue: String,
+    #[serde(default, deserialize_with = "exact")]
+    key: Option<String>,
+}
+
+pub(super) async fn repair(
+    action: RepairAction,
+    State(app): State<App>,
+    visit: Visit,
+    Form(form): Form<Selection>,
+) -> Response {
+    let Selection { id, state, queue, handler, error } = form;
+    let outcome = async {
+        if let Some(id) = id {
+            let id = id.parse()?;
+            return Ok(repair::one(&app.admin, action, &id).await?.line);
+        }
+        let bulk = Bulk { state: state.parse()?, queue, handler, error, dry_run: false };
+        let queues = bulk.queues(&app.admin).await?;
+        Ok::<_, Problem>(bulk.run(&app.admin, action, queues, drop).await?.line)
+    };
+    report(&visit, outcome.await)
+}
+
+pub(super) async fn set_paused(
+    paused: bool,
+    State(app): State<App>,
+    visit: Visit,
+    Path(queue): Path<String>,
+) -> Response {
+    report(&visit, queues::set_paused(&app.admin, &queue, paused).await.map(|done| done.line))
+}
+
+pub(super) async fn set_max_backlog(
+    State(app): State<App>,
+    visit: Visit,
+    Path(queue): Path<String>,
+    Form(form): Form<Backlog>,
+) -> Response {
+    let outcome = async {
+        let jobs = field("max backlog", form.jobs.as_deref(), values::count)?.map(|jobs| jobs as u64);
+        Ok::<_, Problem>(queues::set_max_backlog(&app.admin, &queue, jobs).await?.line)
+    };
+    report(&visit, outcome.await)
+}
+
+pub(super) async fn remove_queue(
+    State(app): State<App>,
+    mut visit: Visit,
+    Path(queue): Path<String>,
+    Form(form): Form<Removal>,
+) -> Response {
+    let outcome = queues::remove(&app.admin, &queue, form.force.is_some(), Caller::Http).await;
+    if outcome.is_ok() {
+        visit.page = "/queues".into();
+    }
+    report(&visit, outcome.map(|done| done.line))
+}
+
+pub(super) async fn trigger(State(app): State<App>, visit: Visit, Form(form): Form<Trigger>) -> Response {
+    let outcome = schedules::trigger(&app.client, &form.id.unwrap_or_default()).await;
+    report(&visit, outcome.map(|id| format!("enqueued {id}")))
+}
+
+pub(super) async fn set_limits(
+    State(app): State<App>,
+    visit: Visit,
+    Form(form): Form<NewLimits>,
+) -> Response {
+    let NewLimits { handler, key, queue, concurrency, rate } = form;
+    let outcome = async {
+        let concurrency = field("concurrency", concurrency.as_deref(), limits::concurrency)?;
+        let wanted: Vec<_> =
+            concurrency.into_iter().chain(field("rate", rate.as_deref(), limits::rate)?).collect();
+        if wanted.is_empty() {
+            return Err(Problem::invalid("no limit was given; fill in the concurrency, the rate or both"));
+        }
+        let target = Target { handler: handler.trim().into(), key, queue };
+        Ok(target.set(&app.admin, &wanted, Caller::Http).await?.line)
+    };
+    report(&visit, outcome.await)
+}
+
+pub(super) async fn clear_limits(
+    State(app): State<App>,
+    visit: Visit,
+    Form(form): Form<OldLimits>,
+) -> Response {
+    let target = Target { handler: form.scope, key: form.key, queue: Some(form.queue) };
+    report(&visit, target.clear(&app.admin, Caller::Http).await.map(|done| done.line))
+}
+
+fn report(visit: &Visit, outcome: Result<String, impl Into<Problem>>) -> Response {
+    let is_good = outcome.is_ok();
+    let text = outcome.unwrap_or_else(|problem| problem.into().message);
+    visit.redirect(&visit.page, Some(Notice { is_good, text }))
+}
+
+/// Reads what `Button::exact` wrote.
+fn exact<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    serde_json::from_str(&String::deserialize(deserializer)?).map(Some).map_err(serde::de::Error::custom)
+}

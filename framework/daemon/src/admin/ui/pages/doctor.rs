@@ -1,0 +1,38 @@
+//! The findings of `doctor`, worst first.
+
+use axum::extract::State;
+use maud::html;
+use windlass::Severity;
+
+use crate::admin::App;
+use crate::admin::ui::View;
+use crate::admin::ui::format::sentence;
+use crate::admin::ui::icon::Icon;
+use crate::admin::ui::layout::Page;
+use crate::admin::ui::widgets::badge;
+use crate::admin::visit::Visit;
+
+pub(in crate::admin::ui) async fn show(State(app): State<App>, visit: Visit) -> View {
+    let mut findings = app.client.diagnose().await?;
+    findings.sort_by_key(|finding| (finding.severity == Severity::Ok, finding.severity != Severity::Serious));
+    let body = html! {
+        section.card {
+            @for finding in &findings {
+                @let tone = match finding.severity {
+                    Severity::Ok => "good", Severity::Serious => "bad", _ => "warn"
+                };
+                article.finding {
+                    (badge(tone, finding.severity.as_str()))
+                    h2 { (finding.check.replace("acl", "ACL")) }
+                    div {
+                        p { (sentence(&finding.summary)) }
+                        @if let Some(remedy) = &finding.remedy { p.hint { (sentence(remedy)) } }
+                    }
+                }
+            }
+        }
+    };
+    let again = html! { a.button href=(visit.link("/doctor")) { (Icon::Retry) "Check again" } };
+    let about = html! { "Whether Redis and the workers are set up to keep jobs safe." };
+    Ok(Page::new("/doctor", "Doctor").about(about).actions(again).render(&visit, body))
+}

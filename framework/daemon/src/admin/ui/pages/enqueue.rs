@@ -1,0 +1,115 @@
+//! A form for a new job.
+
+use axum::Form;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use maud::{Markup, html};
+use serde::Deserialize;
+use windlass::{Client, Handler, Job};
+
+use crate::admin::App;
+use crate::admin::problem::{Problem, field};
+use crate::admin::search::unless_blank;
+use crate::admin::ui::View;
+use crate::admin::ui::format::sentence;
+use crate::admin::ui::icon::Icon;
+use crate::admin::ui::layout::Page;
+use crate::admin::ui::widgets::{callout, job_page};
+use crate::admin::visit::{Notice, Visit};
+use crate::operations::Caller;
+use crate::operations::template::{Order, Template};
+use crate::values;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::admin::ui) struct Draft {
+    name: String,
+    #[serde(deserialize_with = "unless_blank")]
+    args: Option<String>,
+    #[serde(deserialize_with = "unless_blank")]
+    queue: Option<String>,
+    #[serde(deserialize_with = "unless_blank")]
+    delay: Option<String>,
+}
+
+pub(super) fn link(visit: &Visit) -> Markup {
+    html! {
+        @if visit.can_change() { a.button.primary href=(visit.link("/enqueue")) { (Icon::Plus) "Enqueue" } }
+    }
+}
+
+pub(in crate::admin::ui) async fn show(visit: Visit) -> View {
+    page(&visit, &Draft::default(), None)
+}
+
+pub(in crate::admin::ui) async fn submit(
+    State(app): State<App>,
+    visit: Visit,
+    Form(draft): Form<Draft>,
+) -> Response {
+    let outcome = match draft.checked(&app.client) {
+        Ok(job) => app.client.enqueue(job).await.map_err(Problem::from),
+        Err(problem) => Err(problem),
+    };
+    match outcome {
+        Ok(handle) => {
+            let text = if handle.is_duplicate() {
+                "made no job, since this one has its unique key"
+            } else {
+                "enqueued this job"
+            };
+            visit.redirect(&job_page(handle.id()), Some(Notice { is_good: true, text: text.into() }))
+        }
+        // The form comes back as it was filled in.
+        Err(problem) => (problem.status, page(&visit, &draft, Some(&problem.message))).into_response(),
+    }
+}
+
+impl Draft {
+    fn checked(&self, client: &Client) -> Result<Job, Problem> {
+        let order = Order {
+            name: self.name.trim(),
+            queue: self.queue.as_deref(),
+            delay: field("delay", self.delay.as_deref(), values::duration)?,
+            at: None,
+            caller: Caller::Http,
+            is_from_file: false,
+        };
+        Ok(Template::new(order, client.clone())?.job(self.args.as_deref().unwrap_or("{}"))?)
+    }
+}
+
+fn page(visit: &Visit, draft: &Draft, mistake: Option<&str>) -> View {
+    let handlers = Handler::linked()?;
+    let body = html! {
+        form.card.fields.narrow method="post" action=(visit.link("/enqueue")) {
+            @if let Some(mistake) = mistake {
+                div role="alert" { (callout("bad", sentence(mistake), html! {})) }
+            }
+            label {
+                "Handler" input name="name" list="handlers" required autocomplete="off" value=(draft.name);
+            }
+            datalist #handlers {
+                @for handler in handlers {
+                    option value=(handler.name()) {
+                        (handler.parameters().iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", "))
+                    }
+                }
+            }
+            label {
+                "Arguments" textarea name="args" rows="8" spellcheck="false" placeholder="{}" {
+                    (draft.args.as_deref().unwrap_or_default())
+                }
+            }
+            p.hint { "A JSON object, keyed by parameter name." }
+            div.row {
+                label { "Queue" input name="queue" placeholder="The handler's own" value=[&draft.queue]; }
+                label { "Delay" input name="delay" placeholder="such as 30s or 2h" value=[&draft.delay]; }
+                button.button.primary disabled[!visit.can_change()] { "Enqueue" }
+            }
+        }
+    };
+    let about =
+        html! { "A linked handler's options apply, and its arguments are checked. Any other needs a queue." };
+    Ok(Page::new("/jobs", "Enqueue a job").about(about).render(visit, body))
+}

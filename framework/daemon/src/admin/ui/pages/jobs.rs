@@ -1,0 +1,185 @@
+//! The jobs in one state, with filters.
+
+use axum::extract::{Query, State};
+use axum::response::{IntoResponse, Response};
+use maud::{Markup, html};
+use windlass::{Handler, JobId, JobInfo, JobState, QueueStats, RepairAction};
+
+use crate::admin::App;
+use crate::admin::problem::Problem;
+use crate::admin::search::{Found, Search};
+use crate::admin::ui::format::{counted, number, visible, when};
+use crate::admin::ui::icon::Icon;
+use crate::admin::ui::layout::Page;
+use crate::admin::ui::repairs::{self, Scope};
+use crate::admin::ui::summary::STATES;
+use crate::admin::ui::table::{buttons, figure, lead, table, text};
+use crate::admin::ui::widgets::{count, empty, job_page, live, queue_link};
+use crate::admin::visit::{Visit, with_query};
+use crate::text::shortened;
+
+const PREVIEW_CHARACTERS: usize = 160;
+
+pub(in crate::admin::ui) async fn list(
+    State(app): State<App>,
+    visit: Visit,
+    Query(search): Query<Search>,
+) -> Result<Response, Problem> {
+    if let Some(id) = search.search.as_deref().and_then(|text| text.parse::<JobId>().ok()) {
+        return Ok(visit.redirect(&job_page(&id), None));
+    }
+    let queues = app.admin.stats().await?;
+    let in_view = |queue: &QueueStats| search.queue.as_ref().is_none_or(|name| *name == queue.name);
+    let total = |state: JobState| {
+        queues.iter().filter(|queue| in_view(queue)).map(|queue| queue.jobs(state)).sum::<u64>()
+    };
+    let state = match &search.state {
+        Some(state) => state.parse()?,
+        // The first that has something to show.
+        None => [JobState::Running, JobState::Ready, JobState::Waiting, JobState::Scheduled, JobState::Dead]
+            .into_iter()
+            .find(|&state| total(state) > 0)
+            .unwrap_or(JobState::Running),
+    };
+    if search.state.is_none() {
+        // Or a refresh could change the state under the reader.
+        return Ok(visit.redirect(&address(&search, state, None), None));
+    }
+    let found = search.run(&app.admin, state).await?;
+    let handlers = Handler::linked()?;
+
+    let tabs = html! {
+        nav.tabs aria-label="States" {
+            @for (tab, name, _) in STATES {
+                a class=(tab.as_str()) href=(visit.link(&address(&search, tab, None)))
+                    aria-current=[(tab == state).then_some("page")] {
+                    (name) span { (number(total(tab))) }
+                }
+            }
+        }
+    };
+    let body = html! {
+        section.card {
+            (live("tabs", tabs))
+            (filters(&visit, &search, state, &queues, &handlers))
+            (live("jobs", html! {
+                (rows(&visit, &search, state, &found)) (pager(&visit, &search, state, &found))
+            }))
+        }
+    };
+    // A repair in bulk cannot filter by text, so it would take more jobs than are shown.
+    let is_repairable = search.search.is_none() && !found.jobs.is_empty();
+    let scope =
+        Scope { state, queue: search.queue.as_deref(), handler: search.handler.as_deref(), error: None };
+    let actions = html! {
+        @if is_repairable {
+            @for action in repairs::possible(state) { (repairs::all(&visit, *action, &scope)) }
+        }
+        (super::enqueue::link(&visit))
+    };
+    let meaning = STATES.iter().find(|(known, ..)| *known == state).map(|(.., meaning)| *meaning);
+    let about = html! { (counted(total(state), "job")) " " (meaning.unwrap_or_default()) };
+    let page = Page::new("/jobs", "Jobs").about(about).actions(actions);
+    let page =
+        if search.search.is_some() || search.handler.is_some() { page.live_slowly() } else { page.live() };
+    Ok(page.render(&visit, body).into_response())
+}
+
+fn address(search: &Search, state: JobState, after: Option<&str>) -> String {
+    let limit = search.limit.map(|limit| limit.to_string());
+    let fields = [
+        ("state", Some(state.as_str())),
+        ("queue", search.queue.as_deref()),
+        ("handler", search.handler.as_deref()),
+        ("search", search.search.as_deref()),
+        ("limit", limit.as_deref()),
+        ("after", after),
+    ];
+    with_query("/jobs", &fields)
+}
+
+fn filters(
+    visit: &Visit,
+    search: &Search,
+    state: JobState,
+    queues: &[QueueStats],
+    handlers: &[&Handler],
+) -> Markup {
+    html! {
+        form.filters action=(visit.link("/jobs")) {
+            input type="hidden" name="state" value=(state.as_str());
+            select name="queue" aria-label="Queue" {
+                option value="" { "All queues" }
+                @for queue in queues {
+                    option selected[search.queue.as_ref() == Some(&queue.name)] { (queue.name) }
+                }
+            }
+            input name="handler" list="handlers" aria-label="Handler" placeholder="Handler"
+                value=[&search.handler];
+            datalist #handlers { @for handler in handlers { option value=(handler.name()) {} } }
+            input.grow name="search" aria-label="Text to find"
+                placeholder="Text in the arguments or the last error" value=[&search.search];
+            button.button { (Icon::Search) "Filter" }
+            @if search.queue.is_some() || search.handler.is_some() || search.search.is_some() {
+                a.button.quiet href=(visit.link(&address(&Search::default(), state, None))) { "Clear" }
+            }
+        }
+    }
+}
+
+fn rows(visit: &Visit, search: &Search, state: JobState, found: &Found) -> Markup {
+    if found.jobs.is_empty() {
+        let advice = match found.next {
+            Some(_) => "None of those read so far matches. The next page reads on.",
+            None if search.handler.is_some() || search.search.is_some() => {
+                "None matches the filters. Try another state."
+            }
+            None => "They show up here as soon as there are some.",
+        };
+        return empty(Icon::Jobs, &format!("No {state} jobs"), html! { (advice) });
+    }
+    let time = match state {
+        JobState::Scheduled => "Due",
+        JobState::Dead => "Died",
+        _ => "Enqueued",
+    };
+    let columns = [lead("Job"), text("Queue"), figure("Failures"), figure(time), buttons()];
+    table(columns, found.jobs.iter().map(|job| row(visit, job)))
+}
+
+fn row(visit: &Visit, job: &JobInfo) -> [Markup; 5] {
+    let preview = |text: &str| visible(&shortened(text, PREVIEW_CHARACTERS));
+    let summary = html! {
+        a href=(visit.link(&job_page(&job.id))) { (preview(&job.name)) }
+        code.preview { (preview(&String::from_utf8_lossy(&job.args))) }
+        @if let Some(error) = job.errors.last() { span.preview.alarming { (preview(&error.message)) } }
+    };
+    let action = if job.state == JobState::Dead { RepairAction::Retry } else { RepairAction::Cancel };
+    [
+        summary,
+        queue_link(visit, &job.queue),
+        count(u64::from(job.attempts) + u64::from(job.crashes)),
+        when(job.died_at.or(job.due_at).unwrap_or(job.enqueued_at)),
+        html! { (repairs::one(visit, action, job)) },
+    ]
+}
+
+fn pager(visit: &Visit, search: &Search, state: JobState, found: &Found) -> Markup {
+    html! {
+        @if search.after.is_some() || found.next.is_some() {
+            footer {
+                span { (counted(found.jobs.len() as u64, "job")) " on this page" }
+                div.actions {
+                    @if search.after.is_some() {
+                        a.button href=(visit.link(&address(search, state, None))) { "First page" }
+                    }
+                    @if let Some(next) = &found.next {
+                        a.button rel="next" href=(visit.link(&address(search, state, Some(next)))) {
+                            "Next page" (Icon::Arrow)
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! All queues, and one queue.
+
+use std::slice;
+
+use axum::extract::{Path, Query, State};
+use maud::{Markup, Render, html};
+use windlass::{JobState, QueueStats, WorkerInfo};
+
+use crate::admin::App;
+use crate::admin::ui::chart::{self, Range};
+use crate::admin::ui::format::{number, span};
+use crate::admin::ui::icon::Icon;
+use crate::admin::ui::layout::Page;
+use crate::admin::ui::table::{buttons, figure, lead, table, text};
+use crate::admin::ui::widgets::{
+    badge, button, card, count, dash, empty, facts, jobs_page, live, meter, queue_link, queue_page,
+};
+use crate::admin::ui::{View, summary};
+use crate::admin::visit::Visit;
+use crate::operations::queues::check_known;
+
+pub(in crate::admin::ui) async fn list(State(app): State<App>, visit: Visit) -> View {
+    let (queues, workers) = (app.admin.stats().await?, app.admin.workers().await?);
+    let body = live("queues", html! { section.card { (overview(&visit, &queues, &workers)) } });
+    let about = html! { "Every queue that was enqueued to or served." };
+    Ok(Page::new("/queues", "Queues").about(about).live().render(&visit, body))
+}
+
+pub(in crate::admin::ui) async fn show(
+    State(app): State<App>,
+    visit: Visit,
+    Path(name): Path<String>,
+    Query(range): Query<Range>,
+) -> View {
+    check_known(&app.admin, &name).await?;
+    let (queue, workers) = (app.admin.queue_stats(&name).await?, app.admin.workers().await?);
+    let body = html! {
+        (live("troubles", summary::troubles(&visit, slice::from_ref(&queue), &workers)))
+        (live("tiles", summary::tiles(&visit, slice::from_ref(&queue), Some(&name))))
+        (live("activity", chart::activity(&visit, &app.history, Some(&name), &queue_page(&name), &range)))
+        div.pair {
+            (live("totals", card("Since it was created", html! {}, totals(&queue))))
+            @if visit.can_change() { (card("Settings", html! {}, settings(&visit, &queue))) }
+        }
+    };
+    let about = html! {
+        (status(&queue, &workers)) (meter(queue.running, summary::slots(&queue, &workers))) "slots in use"
+    };
+    Ok(Page::new("/queues", &name)
+        .about(about)
+        .actions(pause_button(&visit, &queue))
+        .live()
+        .render(&visit, body))
+}
+
+pub(super) fn overview(visit: &Visit, queues: &[QueueStats], workers: &[WorkerInfo]) -> Markup {
+    if queues.is_empty() {
+        return empty(
+            Icon::Queues,
+            "No queues yet",
+            html! {
+                "A queue appears with its first job or worker. If you expected some, check the namespace."
+            },
+        );
+    }
+    let row = |queue: &QueueStats| {
+        let jobs = |state: JobState| {
+            html! {
+                a.alarming[state == JobState::Dead && queue.dead > 0]
+                    href=(visit.link(&jobs_page(state, Some(&queue.name)))) {
+                    (count(queue.jobs(state)))
+                }
+            }
+        };
+        [
+            queue_link(visit, &queue.name),
+            status(queue, workers),
+            meter(queue.running, summary::slots(queue, workers)),
+            jobs(JobState::Ready),
+            jobs(JobState::Waiting),
+            jobs(JobState::Scheduled),
+            jobs(JobState::Dead),
+            count(queue.totals.done),
+            queue.oldest_ready.map_or_else(dash, |age| html! { (span(age)) }),
+            pause_button(visit, queue),
+        ]
+    };
+    let columns = [
+        lead("Queue"),
+        text("Status"),
+        text("Running"),
+        figure("Ready"),
+        figure("Waiting"),
+        figure("Scheduled"),
+        figure("Dead"),
+        figure("Done"),
+        figure("Oldest ready"),
+        buttons(),
+    ];
+    table(columns, queues.iter().map(row))
+}
+
+fn status(queue: &QueueStats, workers: &[WorkerInfo]) -> Markup {
+    match summary::troubles_of(queue, workers).first() {
+        Some(trouble) => badge(trouble.tone, trouble.label),
+        None if summary::slots(queue, workers) == 0 => badge("neutral", "Unserved"),
+        None => badge("good", "Healthy"),
+    }
+}
+
+fn pause_button(visit: &Visit, queue: &QueueStats) -> Markup {
+    let page = queue_page(&queue.name);
+    if queue.paused {
+        return button(visit, format!("{page}/resume"), Icon::Play, "Resume").primary().render();
+    }
+    let question =
+        format!("Pause {}? No worker starts its jobs until it is resumed. Running jobs finish.", queue.name);
+    button(visit, format!("{page}/pause"), Icon::Pause, "Pause").confirm(question).render()
+}
+
+fn totals(queue: &QueueStats) -> Markup {
+    let totals = &queue.totals;
+    let counts = [
+        ("Done", totals.done),
+        ("Failed attempts", totals.failed),
+        ("Died", totals.died),
+        ("Cancelled", totals.cancelled),
+        ("Recovered from a lost worker", totals.recovered),
+        ("Dead jobs evicted", totals.evicted),
+        ("Duplicates refused", totals.duplicates),
+        ("Ticks skipped", totals.skipped_ticks),
+        ("Data losses in Redis", totals.data_losses),
+    ];
+    let limit = ("Max backlog", queue.max_backlog.map(|jobs| html! { (number(jobs)) }));
+    facts(counts.map(|(name, total)| (name, Some(count(total)))).into_iter().chain([limit]))
+}
+
+fn settings(visit: &Visit, queue: &QueueStats) -> Markup {
+    let action = |verb: &str| visit.action(&format!("{}/{verb}", queue_page(&queue.name)));
+    html! {
+        form.fields method="post" action=(action("max-backlog")) {
+            div.row {
+                label {
+                    "Max backlog" input name="jobs" inputmode="numeric" placeholder="No limit"
+                        value=[queue.max_backlog];
+                }
+                button.button { "Save" }
+            }
+            p.hint {
+                "Enqueues are refused while the queue has this many unfinished jobs. "
+                "Leave it empty for no limit."
+            }
+        }
+        form.fields method="post" action=(action("remove"))
+            data-confirm={"Remove " (queue.name) "? This cannot be undone."} {
+            div.row {
+                label.check {
+                    input type="checkbox" name="force"; "Force it, and delete its jobs and schedules"
+                }
+                button.button.danger { (Icon::Trash) "Remove queue" }
+            }
+            p.hint { "Its totals, limits and pause go with it. A worker that serves it creates it again." }
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The schedules.
+
+use axum::extract::{Query, State};
+use maud::{Markup, html};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::admin::App;
+use crate::admin::ui::View;
+use crate::admin::ui::format::{counted, visible, when};
+use crate::admin::ui::icon::Icon;
+use crate::admin::ui::layout::Page;
+use crate::admin::ui::table::{buttons, figure, lead, table, text};
+use crate::admin::ui::widgets::{badge, button, count, dash, empty, live, queue_link};
+use crate::admin::visit::Visit;
+use crate::operations::schedules;
+use crate::values;
+
+const SHOWN: usize = 200;
+
+#[derive(Deserialize)]
+pub(in crate::admin::ui) struct Filter {
+    #[serde(default)]
+    search: String,
+}
+
+pub(in crate::admin::ui) async fn show(
+    State(app): State<App>,
+    visit: Visit,
+    Query(filter): Query<Filter>,
+) -> View {
+    let mut schedules = schedules::all(&app.admin).await?;
+    let (total, wanted) = (schedules.len(), filter.search.trim());
+    schedules.retain(|schedule| ["id", "job"].iter().any(|name| field(schedule, name).contains(wanted)));
+    let columns = [
+        lead("Schedule"),
+        text("Status"),
+        text("Cron"),
+        text("Queue"),
+        text("If missed"),
+        figure("Skipped"),
+        figure("Next"),
+        buttons(),
+    ];
+    let list = html! {
+        @if total == 0 {
+            (empty(Icon::Clock, "No schedules", html! {
+                "Declare one with " code { "#[job(cron = \"…\")]" }
+                ", or add one with " code { "put_schedule" } "."
+            }))
+        } @else if schedules.is_empty() {
+            (empty(Icon::Clock, "No such schedule", html! {
+                "None has that text in its id or its job's name."
+            }))
+        } @else {
+            (table(columns, schedules.iter().take(SHOWN).map(|schedule| row(&visit, schedule))))
+        }
+        @if schedules.len() > SHOWN {
+            footer { "These are the first " (SHOWN) ". Filter to find the others." }
+        }
+    };
+    let body = html! {
+        section.card {
+            @if total > 0 {
+                form.filters action=(visit.link("/schedules")) {
+                    input.grow name="search" aria-label="Text to find"
+                        placeholder="Text in the id or the job's name" value=(wanted);
+                    button.button { (Icon::Search) "Filter" }
+                }
+            }
+            (live("schedules", list))
+        }
+    };
+    let page = Page::new("/schedules", "Schedules")
+        .about(html! { (counted(total as u64, "schedule")) ", from the code or added at run time" });
+    // Every schedule is read to make the page.
+    Ok(if total > SHOWN { page } else { page.live() }.render(&visit, body))
+}
+
+fn field<'a>(schedule: &'a Value, name: &str) -> &'a str {
+    schedule[name].as_str().unwrap_or_default()
+}
+
+fn row(visit: &Visit, schedule: &Value) -> [Markup; 8] {
+    let shown = |name| visible(field(schedule, name));
+    let origin = if schedule["declared"] == true { "in the code" } else { "added at run time" };
+    let trigger =
+        button(visit, "/schedules/trigger", Icon::Play, "Run now").exact("id", Some(field(schedule, "id")));
+    [
+        html! { (shown("id")) span.preview { (shown("job")) " · " (origin) } },
+        if schedule["active"] == true { badge("good", "Active") } else { badge("warn", "No process has it") },
+        html! { code { (shown("cron")) } small { (shown("tz")) } },
+        queue_link(visit, field(schedule, "queue")),
+        html! { (shown("missed")) },
+        count(schedule["skipped"].as_u64().unwrap_or_default()),
+        values::time(field(schedule, "next_at")).map_or_else(|_| dash(), when),
+        html! {
+            (trigger.confirm(format!("Enqueue the job of {} now? Its ticks stay as they are.", shown("id"))))
+        },
+    ]
+}

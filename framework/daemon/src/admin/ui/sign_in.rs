@@ -1,0 +1,66 @@
+//! Trades a token for a session cookie.
+
+use std::time::{Duration, SystemTime};
+
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::StatusCode;
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Form, Router};
+use maud::html;
+use serde::Deserialize;
+
+use super::layout;
+use super::widgets::callout;
+use crate::admin::App;
+use crate::admin::tokens::SESSION_LIFE;
+use crate::admin::visit::{SESSION_COOKIE, Visit};
+
+/// Anyone may send this form.
+const MAX_FORM_BYTES: usize = 8 << 10;
+
+#[derive(Deserialize)]
+struct Credentials {
+    token: String,
+}
+
+pub(super) fn router() -> Router<App> {
+    let to_start = get(|visit: Visit| async move { visit.redirect("/", None) });
+    Router::new()
+        .route("/sign-in", to_start.post(sign_in))
+        .route("/sign-out", post(sign_out))
+        .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
+}
+
+/// It stands in for the page that was asked for, and leads there.
+pub(super) fn page(visit: &Visit, mistake: Option<&str>) -> Html<String> {
+    let form = html! {
+        form.card.fields method="post" action=(visit.action("/sign-in")) {
+            h1 { "Sign in" }
+            @if let Some(mistake) = mistake {
+                div role="alert" { (callout("bad", html! { (mistake) }, html! {})) }
+            }
+            label {
+                "Token" input type="password" name="token" required autofocus autocomplete="current-password";
+            }
+            button.button.primary { "Sign in" }
+            p.hint { "Use the value of " code { "WINDLASS_ADMIN_TOKEN" } ", or the read-only token." }
+        }
+    };
+    layout::bare(visit, "Sign in", form)
+}
+
+async fn sign_in(State(app): State<App>, visit: Visit, Form(form): Form<Credentials>) -> Response {
+    let Some(session) = app.tokens.open_session(&form.token, SystemTime::now()) else {
+        return (StatusCode::UNAUTHORIZED, page(&visit, Some("That token is not right."))).into_response();
+    };
+    let mut response = visit.redirect(&visit.page, None);
+    visit.set_cookie(&mut response, SESSION_COOKIE, &session, SESSION_LIFE);
+    response
+}
+
+async fn sign_out(visit: Visit) -> Response {
+    let mut response = visit.redirect("/", None);
+    visit.set_cookie(&mut response, SESSION_COOKIE, "", Duration::ZERO);
+    response
+}

@@ -1,0 +1,75 @@
+use serde_json::json;
+use windlass_test_support::eventually;
+
+use super::api::{enqueue, start};
+use super::site::FORM;
+use crate::rig::MAIL;
+
+#[tokio::test]
+async fn markup_in_a_job_stays_text_under_a_strict_policy() {
+    let (site, _process, _rig, _server) = start(&["work", "--admin"]).await;
+    let orders = "\"><marquee>\u{202e}.csv";
+    let id =
+        enqueue(&site, json!({"name": "build_sales_report", "args": {"orders": orders}, "retries": 0})).await;
+    eventually("it is dead", async || site.read("/queues/reports").await["dead"] == 1).await;
+    for path in [
+        "/dead",
+        "/jobs?state=dead",
+        &format!("/jobs/{id}"),
+        "/jobs?state=dead&search=%3Cmarquee%3E",
+        "/queues/%3Cmarquee%3E",
+    ] {
+        let page = site.get(path).await;
+        assert!(
+            page.body.contains("&lt;marquee&gt;") && !page.body.contains("<marquee"),
+            "{path}: {}",
+            page.body
+        );
+        let policy = page.header("content-security-policy");
+        assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe"), "{path}: {policy}");
+    }
+    assert!(!site.get(&format!("/jobs/{id}")).await.body.contains('\u{202e}'));
+}
+
+#[tokio::test]
+async fn a_form_leads_back_to_its_page_and_says_how_it_went() {
+    let (site, _process, _rig, _server) = start(&["serve"]).await;
+    for (path, form, notice) in [
+        (
+            "/limits/set",
+            format!("handler={MAIL}&concurrency=3&rate=&key=&queue="),
+            "Limited send_welcome_email in queue mail to 3",
+        ),
+        ("/limits/set", format!("handler={MAIL}&rate=fast"), "such as 100/1m"),
+        ("/limits/clear", format!("scope={MAIL}&queue=mail"), "Cleared the limits"),
+        ("/queues/mail/max-backlog", "jobs=9".into(), "Limited the backlog of mail to 9."),
+        ("/queues/mail/max-backlog", "jobs=".into(), "Lifted the limit"),
+        ("/jobs/delete", "state=ready&handler=%22other%22".into(), "Deleted 0 ready jobs."),
+        ("/schedules/trigger", "id=%22nightly%22".into(), "There is no schedule"),
+    ] {
+        let sent = site.send(&format!("POST {path}?back=%2Flimits"), &[FORM], &form).await;
+        assert_eq!((sent.status, sent.header("location")), (303, "/limits"), "{path}: {}", sent.body);
+        let page = site.send("GET /limits", &[("cookie", sent.cookie())], "").await;
+        assert!(page.body.contains(notice), "{path}: {}", sent.cookie());
+        assert!(page.header("set-cookie").contains("Max-Age=0"));
+    }
+
+    let refused = site.send("POST /enqueue", &[FORM], &format!("name={MAIL}&args=%7Bkept")).await;
+    assert!(refused.status == 400 && refused.body.contains("{kept</textarea>"), "{}", refused.body);
+    let sent = site.send("POST /enqueue", &[FORM], "name=resize&args=&queue=images&delay=1h").await;
+    assert_eq!(site.read(sent.header("location")).await["state"], "scheduled");
+}
+
+#[tokio::test]
+async fn the_overview_says_what_keeps_jobs_from_running() {
+    let (site, _process, _rig, _server) = start(&["serve"]).await;
+    enqueue(&site, json!({"name": "resize", "queue": "images"})).await;
+    assert!(site.get("/").await.body.contains("<b>images</b> has 1 job ready, and no live worker"));
+    site.send("POST /queues/images/pause", &[], "").await;
+    assert!(site.get("/").await.body.contains("<b>images</b> is paused"));
+    assert_eq!(
+        site.send("POST /queues/images/remove", &[FORM], "force=on").await.header("location"),
+        "/queues"
+    );
+    assert!(!site.get("/").await.body.contains("<b>images</b>"));
+}
