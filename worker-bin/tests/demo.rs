@@ -6,9 +6,9 @@ use std::process::Command;
 
 use rustix::process::{Pid, kill_process, test_kill_process};
 use tempfile::TempDir;
-use tokio::io::AsyncReadExt;
-use tokio::net::UnixStream;
-use windlass_test_support::{Process, Signal, in_time};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpStream, UnixStream};
+use windlass_test_support::{Process, Signal, eventually, in_time};
 
 /// A running demo, with a hold on all that it must clean up.
 struct Demo {
@@ -31,9 +31,13 @@ fn demo_command(temp: &TempDir) -> Command {
 
 impl Demo {
     async fn start(variables: &[(&str, String)]) -> Self {
+        Self::start_with(&[], variables, "Enqueuing").await
+    }
+
+    async fn start_with(arguments: &[&str], variables: &[(&str, String)], when_ready: &str) -> Self {
         let temp = temp_folder();
-        let process = Process::spawn(demo_command(&temp).envs(variables.iter().cloned()));
-        process.logged("Enqueuing").await;
+        let process = Process::spawn(demo_command(&temp).args(arguments).envs(variables.iter().cloned()));
+        process.logged(when_ready).await;
 
         let log = process.log();
         let pids = log.split(['[', ']']).nth(1).unwrap().split(", ");
@@ -90,6 +94,33 @@ async fn a_signal_leaves_nothing_behind() {
         demo.process.signal(signal);
         assert!(demo.ends_with(1).await.ends_with("error: interrupted\n"));
     }
+}
+
+#[tokio::test]
+async fn staying_serves_a_busy_ui_until_a_signal() {
+    let demo = Demo::start_with(&["--stay"], &[], "cleans up.").await;
+    let log = demo.process.log();
+    let address = log.split("http://").nth(1).unwrap().split('/').next().unwrap();
+    for (path, sign) in [
+        ("/dead", "410 Gone"),
+        ("/jobs?state=scheduled", "503 Service Unavailable"),
+        ("/schedules", "sales:running-total"),
+        ("/limits", "14 at a time"),
+        ("/locks", "migration:orders-2"),
+    ] {
+        let shows_it = async || {
+            let (mut stream, mut page) = (TcpStream::connect(address).await.unwrap(), String::new());
+            stream
+                .write_all(format!("GET {path} HTTP/1.0\r\nHost: {address}\r\n\r\n").as_bytes())
+                .await
+                .unwrap();
+            stream.read_to_string(&mut page).await.unwrap();
+            page.contains(sign)
+        };
+        eventually(&format!("{path} shows {sign}"), shows_it).await;
+    }
+    demo.process.signal(Signal::INT);
+    demo.ends_with(0).await;
 }
 
 #[tokio::test]

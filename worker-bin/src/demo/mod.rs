@@ -6,27 +6,40 @@ mod evidence;
 mod fleet;
 mod receiver;
 mod screen;
+mod stay;
 mod workload;
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::crash::Outcome;
 use self::fleet::Fleet;
 
 pub(crate) const ABOUT: &str = "Run thousands of jobs, kill a worker midway, and check that none is lost";
 
 #[derive(Parser)]
 #[command(bin_name = "windlass demo", no_binary_name = true, about = ABOUT)]
-struct Options {}
+struct Options {
+    /// Keep a workload going until Ctrl-C, and serve the web UI for it
+    #[arg(long)]
+    stay: bool,
+    /// The web UI's port on 127.0.0.1 [default: any that is free]
+    #[arg(long, requires = "stay")]
+    port: Option<u16>,
+}
 
 pub(crate) async fn run(args: Vec<OsString>) -> ExitCode {
-    let Options {} = Options::parse_from(args);
-    match play().await.and_then(|outcome| screen::summarize(&outcome).and(outcome.audit.verdict())) {
+    let options = Options::parse_from(args);
+    let outcome = if options.stay {
+        stay_until_interrupted(options.port.unwrap_or(0)).await
+    } else {
+        crash_and_check().await
+    };
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             screen::complain(&error);
@@ -35,7 +48,19 @@ pub(crate) async fn run(args: Vec<OsString>) -> ExitCode {
     }
 }
 
-async fn play() -> anyhow::Result<Outcome> {
+async fn crash_and_check() -> anyhow::Result<()> {
+    let outcome = with_fleet(crash::play).await?.context("interrupted")?;
+    screen::summarize(&outcome).and(outcome.audit.verdict())
+}
+
+async fn stay_until_interrupted(port: u16) -> anyhow::Result<()> {
+    with_fleet(async |fleet, folder| stay::play(fleet, folder, port).await).await.map(drop)
+}
+
+/// Cleans up however `play` ends. Gives `None` if a signal ended it.
+async fn with_fleet<T>(
+    play: impl AsyncFnOnce(&mut Fleet, &Path) -> anyhow::Result<T>,
+) -> anyhow::Result<Option<T>> {
     // Listen first, so that no signal ends this process while it has something to clean up.
     let interrupted = interruption()?;
     let folder = tempfile::Builder::new().prefix("windlass-demo-").tempdir()?;
@@ -44,8 +69,8 @@ async fn play() -> anyhow::Result<Outcome> {
     let outcome = tokio::select! {
         // Ctrl-C also stops the workers, which is then not the cause to report.
         biased;
-        () = interrupted => Err(anyhow!("interrupted")),
-        outcome = crash::play(&mut fleet, folder.path()) => outcome,
+        () = interrupted => Ok(None),
+        outcome = play(&mut fleet, folder.path()) => outcome.map(Some),
     };
 
     let stopped = fleet.stop().await;
