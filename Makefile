@@ -59,7 +59,7 @@ lint:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --workspace --no-deps --locked
-	shellcheck .ci/run scripts/*.sh
+	shellcheck .ci/run scripts/*.sh ops-tests/browser/run
 	$(MAKE) -C benchmarks lint
 
 bench bench-quick:

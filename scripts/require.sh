@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs each named tool that is missing, or says how to.
 #
-# Usage: require.sh [cc] [redis] [faketime] [python] [node] [systemd] [shellcheck] [rustfmt] [clippy]
+# Usage: require.sh [cc] [redis] [faketime] [python] [node] [systemd] [chromium] [shellcheck] [rustfmt] [clippy]
 set -euo pipefail
 
 have() {
@@ -60,6 +60,7 @@ for tool in "$@"; do
     python) python3 -c 'import ensurepip' &>/dev/null || install_package "Python 3 with venv" python3-venv python ;;
     node) have npm || install_package "Node.js with npm" npm node ;;
     systemd) have systemd-analyze || install_package systemd-analyze systemd ;;
+    chromium) have chromium || install_package Chromium chromium ;;
     shellcheck) have shellcheck || install_package ShellCheck shellcheck shellcheck ;;
     rustfmt) require_component fmt rustfmt ;;
     clippy) require_component clippy clippy ;;
