@@ -47,11 +47,13 @@ spec:
                 secretKeyRef:
                   name: windlass-redis
                   key: url
+            # Without it there is no web UI, and the rest works.
             - name: WINDLASS_ADMIN_TOKEN
               valueFrom:
                 secretKeyRef:
                   name: windlass-admin
                   key: token
+                  optional: true
             - name: WINDLASS_LISTEN
               value: 0.0.0.0:9350
             - name: WINDLASS_LOG_FORMAT
