@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use windlass::Severity;
 use windlass_test_support::{Acl, Setup};
 
 use crate::fixture::Fixture;
@@ -72,6 +73,30 @@ async fn the_rule_has_no_admin_or_dangerous_command_and_stays_in_the_namespace()
     }
     let others: Vec<_> = acl.rule.iter().filter(|right| !right.starts_with('+')).collect();
     assert_eq!(others, ["reset", "on", ">PASSWORD", "resetchannels", "~windlass:*", "&windlass:*"]);
+}
+
+#[tokio::test]
+async fn the_doctor_accepts_the_rule_and_misses_each_of_its_commands() {
+    let fixture = Fixture::on(Setup::chosen_under_acl().await).await;
+    let acl_finding = async || {
+        let findings = fixture.client.diagnose().await.unwrap();
+        findings.into_iter().find(|finding| finding.check == "acl").unwrap()
+    };
+    let accepted = acl_finding().await;
+    assert_eq!(accepted.severity, Severity::Ok, "{accepted:?}");
+    if fixture.server.primary_of("").call::<String>(&["INFO", "server"]).contains("redis_version:6.") {
+        return assert!(accepted.summary.contains("not checked"), "{accepted:?}");
+    }
+
+    let acl = Acl::documented();
+    let mut denied = commands(&acl.rule);
+    // The check itself needs these.
+    denied.retain(|command| !["ping", "eval", "evalsha"].contains(command));
+    fixture.server.grant(&Vec::from_iter(denied.iter().map(|command| format!("-{command}"))));
+    let remedy = acl_finding().await.remedy.unwrap();
+    let asked_for: Vec<_> = remedy.split('`').nth(1).unwrap().split(' ').map(String::from).collect();
+    assert_eq!(commands(&asked_for), denied);
+    fixture.server.take_denials();
 }
 
 #[tokio::test]

@@ -48,6 +48,7 @@ async fn a_silent_worker_is_not_listed_and_the_next_one_forgets_it() {
 #[tokio::test]
 async fn held_locks_are_listed_by_name_without_their_tokens() {
     let it = Fixture::new().await;
+    it.server.grant(&["+scan"]);
     let guard = it.client.lock("a{b}%:fence").ttl(HOUR).acquire().await.unwrap();
     it.client.lock("released").run(async |_| ()).await.unwrap();
     let (fence, token) = (guard.fence(), guard.detach());
