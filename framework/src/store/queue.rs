@@ -84,6 +84,7 @@ impl QueueStore {
             if self.store.link.send(&is_listed).await? != Value::Int(1) {
                 return Err(Fault::Unopened);
             }
+            return self.call(&scripts::OPEN).arg("").arg("found").send(&self.store.link).await;
         }
         scripts::REGISTER.call(&catalog).arg(&*self.name).send(&self.store.link).await?;
         self.call(&scripts::OPEN).arg("").send(&self.store.link).await

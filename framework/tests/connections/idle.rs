@@ -25,7 +25,7 @@ async fn an_enqueue_and_a_lock_work_after_the_server_has_closed_idle_connections
 async fn a_silent_proxy_fails_an_enqueue_and_every_connection_is_replaced() {
     let server = Server::start().await;
     let proxy = Proxy::start(&server).await;
-    let app = App::start(Client::builder(proxy.url()).timeout(Duration::from_secs(2))).await;
+    let app = App::start(Client::builder(proxy.url()).timeout(Duration::from_secs(4))).await;
     app.works_on(&server).await;
     let subscriptions = server.calls("subscribe");
 

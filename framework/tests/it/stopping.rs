@@ -59,10 +59,11 @@ async fn stopping_now_or_dropping_the_run_skips_the_grace() {
 async fn a_worker_stops_when_its_future_resolves_even_without_redis() {
     let mut fixture = Fixture::new().await;
     fixture.client = windlass::Client::connect(fixture.server.url()).await.unwrap();
-    fixture.enqueue(note("x".into())).await;
+    // It gets no job: one whose ack lost its reply to the kill would rightly keep it for the whole grace.
     let worker = fixture.worker().grace(HOUR).build().unwrap();
+    let health = worker.health();
     let shutdown = async {
-        fixture.done(1).await;
+        windlass_test_support::eventually("it has reached Redis", async || health.readiness().is_ok()).await;
         fixture.server.primary_of_mut(READY).kill();
     };
     in_time("the worker stops", worker.run_until(shutdown)).await.unwrap();

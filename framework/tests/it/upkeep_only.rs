@@ -21,6 +21,20 @@ async fn it_needs_no_state_and_promotes_the_jobs_of_a_queue_that_appears_later()
 }
 
 #[tokio::test]
+async fn a_queue_whose_removal_has_yet_to_reach_the_catalogue_is_not_opened_again() {
+    let fixture = Fixture::new().await;
+    fixture.enqueue(note("a".into()).queue("going")).await;
+    fixture.client.admin().remove_queue("going", true).await.unwrap();
+    fixture.server.call::<()>(&["SADD", "windlass:{#catalog}:queues", "going"]);
+
+    let _worker = start(fixture.worker().upkeep_only());
+    let is_open = || fixture.server.call::<bool>(&["HEXISTS", "windlass:{going}:meta", "format"]);
+    eventually("it has tried again and again", async || is_open() || fixture.server.calls("sismember") > 10)
+        .await;
+    assert!(!is_open());
+}
+
+#[tokio::test]
 async fn a_queue_that_it_only_found_stays_removed_and_so_do_its_schedules() {
     let fixture = Fixture::new().await;
     let (admin, job) = (fixture.client.admin(), note("a".into()).queue(QUEUE));

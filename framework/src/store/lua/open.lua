@@ -1,10 +1,13 @@
 -- Creates what a queue lacks: its format mark, streams and groups.
--- ARGV: the creation time of an earlier life of the queue that the caller saw vanish, or ''.
+-- ARGV: the creation time of an earlier life of the queue that the caller saw vanish, or '';
+--       'found' from a caller that only found the queue in the catalogue.
 -- Reply: 1 if that was a loss of data, 0 if the queue was removed on purpose.
 local vanished = ARGV[1]
 
 -- If it has gone again since the caller looked, the caller has to list it in the catalogue first.
 if vanished ~= '' then require_open() end
+-- A removal takes the name out of the catalogue last, so such a caller can still see it there.
+if ARGV[2] == 'found' and call('HEXISTS', META, 'removed') == 1 then require_open() end
 allow_at_maxmemory()
 for _, lane in ipairs(LANES) do
   -- At 0, so that entries older than the group are delivered too.
