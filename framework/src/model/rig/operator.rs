@@ -159,6 +159,7 @@ impl JobType for Work {
     const QUEUE: &'static str = QUEUE;
     const POLICY: Policy = Policy::DEFAULT;
     const ARGUMENTS: usize = 0;
+    const REDACT: &'static [&'static str] = &[];
     const LIMITS: Limits = Limits::NONE;
 
     fn keys(&self) -> serde_json::Result<Keys> {
