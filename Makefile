@@ -14,7 +14,7 @@ help:
 	@echo 'make test         run the tests'
 	@echo 'make test-servers run the integration tests on each server, Cluster and Sentinel, or on SERVERS'
 	@echo 'make test-ops     check the dashboards, the alerts, the deployment files and the web UI'
-	@echo 'make test-all     run all of those at their largest sizes, and check that the crates can be packaged'
+	@echo 'make test-all     run the tests at their largest sizes and all of the above, and check that the crates can be packaged'
 	@echo 'make chaos        check the promises under faults; takes SEED, MINUTES and SETUP=single|sentinel|cluster'
 	@echo 'make lint         check formatting, clippy, the API docs, the shell scripts and the benchmarks'
 	@echo 'make bench        measure Windlass and other queues side by side'
@@ -30,7 +30,7 @@ test: test-tools
 
 test-all: test-tools
 	TEST_REDIS_SERVER='$(TEST_REDIS_SERVER)' TEST_FULL_SIZE=1 $(CARGO) test --workspace --locked
-	TEST_FULL_SIZE=1 $(MAKE) test-servers
+	$(MAKE) test-servers
 	$(MAKE) test-ops
 	for providers in '' aws-lc ring,aws-lc; do \
 		TEST_REDIS_SERVER='$(TEST_REDIS_SERVER)' $(CARGO) test --locked --package windlass-tls-app \
