@@ -44,7 +44,7 @@ pub(super) fn troubles_of(queue: &QueueStats, workers: &[WorkerInfo]) -> Vec<Tro
     let (mut troubles, ready) = (Vec::new(), counted(queue.ready + queue.due, "job"));
     let mut add = |tone, label, story| troubles.push(Trouble { tone, label, story });
     if queue.paused {
-        add("warn", "Paused", format!("is paused, with {ready} ready. Resume it to let them run."));
+        add("warn", "Paused", format!("is paused, with {ready} ready. None starts until it is resumed."));
     } else if queue.ready + queue.due > 0 && slots(queue, workers) == 0 {
         add("bad", "No worker", format!("has {ready} ready, and no live worker. Start one that serves it."));
     } else if let Some(age) = queue.oldest_ready.filter(|&age| age >= OLD_BACKLOG) {

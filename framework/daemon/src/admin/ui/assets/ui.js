@@ -81,7 +81,7 @@ function updateCells(region, copy) {
 function update(fresh) {
   const main = find("main");
   const [regions, copies] = [main.querySelectorAll("[data-live]"), fresh.querySelectorAll("[data-live]")];
-  if (regions.length !== copies.length || main.querySelector("#problem")) {
+  if (regions.length !== copies.length) {
     main.replaceWith(fresh);
     return;
   }
@@ -105,6 +105,8 @@ async function refresh() {
     const cause = copy.querySelector("#problem p")?.textContent ?? `The server answered ${response.status}.`;
     return showState(document.querySelector("#problem") ? undefined : cause);
   }
+  // An error page has the wrong title and marks no section, so all of it must go.
+  if (document.querySelector("#problem")) return location.reload();
   if (!isPaused && !document.querySelector("dialog[open]")) update(fresh);
   showState();
 }
@@ -113,6 +115,8 @@ function keepFresh() {
   const period = Number(find("main").dataset.refresh);
   if (!period) return;
   setTimeout(async () => {
+    // An error page has the wrong title and marks no section, so all of it must go.
+    if (document.querySelector("#problem")) return location.reload();
     if (!isPaused && !document.hidden) await refresh().catch(() => showState("The server does not answer."));
     keepFresh();
   }, period);
