@@ -17,6 +17,9 @@ const KIB: u64 = 1024;
 async fn memory_and_keys_return_to_where_they_were_once_the_jobs_have_ended() {
     let jobs = sized(30_000, 1_000_000);
     let rig = Rig::new().await;
+    // A busy machine fills the slow log, and each command's first use after the warm-up adds a histogram.
+    rig.server.call::<()>(&["CONFIG", "SET", "slowlog-log-slower-than", "-1"]);
+    _ = rig.server.try_call::<()>(&["CONFIG", "SET", "latency-tracking", "no"]);
     // Scripts, counters and the server's own statistics take their space on first use.
     run_to_the_end(&rig, 200).await;
     let (keys_before, memory_before) = (keys(&rig), rig.server.info("used_memory"));
