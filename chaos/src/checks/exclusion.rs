@@ -33,10 +33,10 @@ pub(super) fn of_unique_jobs(evidence: &Evidence) -> Finding {
     };
     let mut spans: Vec<_> = evidence.enqueues.iter().filter_map(span).collect();
     spans.sort();
-    let overlaps =
-        spans.array_windows().filter_map(|[(key, _, until, first), (next_key, from, _, second)]| {
-            (key == next_key && from < until).then(|| format!("{first} and {second} both had the key {key}"))
-        });
+    let overlaps = spans
+        .array_windows()
+        .filter(|[(key, _, until, _), (next_key, from, ..)]| key == next_key && from < until)
+        .map(|[(key, .., first), (.., second)]| format!("{first} and {second} both had the key {key}"));
     Finding::new(spans.len(), "unique jobs", overlaps)
 }
 
