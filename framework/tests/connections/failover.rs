@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use windlass::{Client, Durability, LockGuard};
-use windlass_test_support::{Cluster, SentinelGroup, Server, Signal, eventually, in_time};
+use windlass_test_support::{Cluster, Proxy, SentinelGroup, Server, Signal, eventually, in_time};
 
-use crate::fixture::{App, HOUR, META, hold, listens, note, patient, replica_of};
+use crate::fixture::{App, HOUR, META, READY, hold, listens, note, patient, replica_of};
 
 /// An application with a job running and a lock held, both of which the replica knows of.
 struct Busy {
@@ -67,13 +67,38 @@ async fn sentinel_is_followed_when_the_primary_freezes_with_a_sentinel_beside_it
 }
 
 #[tokio::test]
-async fn the_last_known_primary_serves_while_every_sentinel_is_down() {
+async fn open_connections_serve_while_every_sentinel_is_down_and_new_ones_need_only_one() {
     let mut group = SentinelGroup::start(1, &[]).await;
-    let app = App::start(Client::builder(group.url())).await;
+    let app = App::start(patient(group.url())).await;
+    app.works_on(&group.servers()[0]).await;
     group.sentinels_mut().iter_mut().for_each(Server::kill);
     assert!(Client::connect(group.url()).await.is_err());
+    app.runs("with none").await;
+
     group.servers()[0].call::<()>(&["CLIENT", "KILL", "TYPE", "normal"]);
-    app.works_on(&group.servers()[0]).await;
+    group.sentinels_mut()[0].restart().await;
+    app.runs("with one").await;
+}
+
+#[tokio::test]
+async fn a_client_that_missed_a_failover_does_not_write_to_the_old_primary_when_that_restarts() {
+    let mut group = SentinelGroup::start(1, &[]).await;
+    let (mut url, mut proxies) = (group.url(), Vec::new());
+    for sentinel in group.sentinels() {
+        let proxy = Proxy::start(sentinel).await;
+        url = url.replace(&format!(":{}", sentinel.port()), &format!(":{}", proxy.port()));
+        proxies.push(proxy);
+    }
+    let client = Client::connect(url).await.unwrap();
+    proxies.iter().for_each(Proxy::stall);
+    group.servers_mut()[0].kill();
+    let new = group.primary_announced().await;
+    group.servers_mut()[0].restart().await;
+
+    client.enqueue(note("would be lost".into())).await.unwrap_err();
+    proxies.iter().for_each(Proxy::heal);
+    eventually("an enqueue succeeds", async || client.enqueue(note("kept".into())).await.is_ok()).await;
+    assert!(group.servers()[new].call::<u64>(&["XLEN", READY]) > 0);
 }
 
 #[tokio::test]

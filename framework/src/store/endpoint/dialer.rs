@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 
 use super::access::Credentials;
 use super::node::Node;
+use super::sentinel::Sentinels;
 use super::tls::Tls;
 use crate::store::fault::Fault;
 
@@ -34,13 +35,19 @@ pub(super) struct Dialer {
     credentials: Credentials,
     db: u32,
     tls: Option<Arc<Tls>>,
+    /// Those who must agree that a server is the primary, before a new connection to it is used.
+    sentinels: Option<Arc<Sentinels>>,
     /// Rises when a server turns out to be a replica. Connections that only read or listen would not notice.
     pub(super) demotions: watch::Sender<u64>,
 }
 
 impl Dialer {
     pub(super) fn new(credentials: Credentials, db: u32, tls: Option<Arc<Tls>>) -> Self {
-        Self { credentials, db, tls, demotions: Default::default() }
+        Self { credentials, db, tls, sentinels: None, demotions: Default::default() }
+    }
+
+    pub(super) fn confirmed_by(self, sentinels: Arc<Sentinels>) -> Self {
+        Self { sentinels: Some(sentinels), ..self }
     }
 
     pub(super) async fn connect(&self, node: &Node) -> Result<Connection, Fault> {
@@ -48,7 +55,12 @@ impl Dialer {
         let opened =
             MultiplexedConnection::new_with_config(&greeting, self.socket(node).await?, config).await;
         let (commands, driver) = opened.map_err(Fault::connecting)?;
-        Ok(Connection { commands, _driver: JoinSet::from_iter([driver]) })
+        let connection = Connection { commands, _driver: JoinSet::from_iter([driver]) };
+        // Afterwards, so that the server which they name cannot have been replaced and restarted in between.
+        if let Some(sentinels) = &self.sentinels {
+            sentinels.confirm(node).await?;
+        }
+        Ok(connection)
     }
 
     pub(super) async fn subscriber(&self, node: &Node) -> Result<PubSub, Fault> {

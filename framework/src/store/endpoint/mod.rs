@@ -55,9 +55,8 @@ impl Endpoint {
         }
         access.redis.password().map_err(Error::invalid)?;
         let tls = url.tls.then(|| Tls::new(&access)).transpose().map_err(Error::invalid)?.map(Arc::new);
-        let dial =
-            |credentials: &Credentials, db| Arc::new(Dialer::new(credentials.clone(), db, tls.clone()));
-        let dialer = dial(&access.redis, url.db);
+        let dial = |credentials: &Credentials, db| Dialer::new(credentials.clone(), db, tls.clone());
+        let mut dialer = Arc::new(dial(&access.redis, url.db));
 
         let listed = |nodes: &[Node]| nodes.iter().map(Node::to_string).collect::<Vec<_>>().join(",");
         let (address, first, router) = match url.topology {
@@ -68,9 +67,15 @@ impl Endpoint {
             Topology::Sentinel { sentinels: nodes, service } => {
                 let (address, first) =
                     (format!("{}/{}", listed(&nodes), service.escape_debug()), nodes[0].clone());
-                let with_password_of_redis = access.sentinel.is_empty().then(|| dial(&access.redis, 0));
-                let sentinels =
-                    Sentinels { nodes, service, dialer: dial(&access.sentinel, 0), with_password_of_redis };
+                let with_password_of_redis =
+                    access.sentinel.is_empty().then(|| dial(&access.redis, 0).into());
+                let sentinels = Arc::new(Sentinels {
+                    nodes,
+                    service,
+                    dialer: dial(&access.sentinel, 0).into(),
+                    with_password_of_redis,
+                });
+                dialer = dial(&access.redis, url.db).confirmed_by(sentinels.clone()).into();
                 (address, first, Router::start(async move |board| sentinels.watch(board).await).into())
             }
         };

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use futures_util::future::select_all;
+use futures_util::future::{BoxFuture, select_all};
+use futures_util::stream::FuturesUnordered;
 use redis::Value;
 use redis::aio::PubSubStream;
 use tokio::time::{sleep, timeout};
@@ -27,6 +28,8 @@ use crate::store::fault::Fault;
 /// It covers a TLS handshake too. All Sentinels are asked at once, so a silent one holds up no other.
 const LIMIT: Duration = Duration::from_secs(2);
 const INTERVAL: Duration = Duration::from_secs(1);
+/// How long the others get to outvote a Sentinel that is behind.
+const AFTER_AN_ANSWER: Duration = Duration::from_millis(200);
 const AFTER_A_FAILURE: Duration = Duration::from_millis(250);
 
 pub(super) struct Sentinels {
@@ -52,6 +55,43 @@ impl Sentinels {
             }))
         });
         select_all(followers).await.0
+    }
+
+    /// Asks afresh whether `server` is the primary. What the client knows may be old, and a replaced primary that
+    /// restarts takes writes until a Sentinel demotes it.
+    ///
+    /// It is boxed because it connects, and connecting calls it.
+    pub(super) fn confirm<'a>(&'a self, server: &'a Node) -> BoxFuture<'a, Result<(), Fault>> {
+        Box::pin(async move {
+            let mut asked: FuturesUnordered<_> =
+                self.nodes.iter().map(|node| self.ask_afresh(node)).collect();
+            let (mut answers, mut failure) = (Vec::new(), None);
+            while answers.len() <= self.nodes.len() / 2 {
+                let patience = if answers.is_empty() { Duration::MAX } else { AFTER_AN_ANSWER };
+                match timeout(patience, asked.next()).await {
+                    Ok(Some(Ok(answer))) => answers.push(answer),
+                    Ok(Some(Err(fault))) => failure = Some(fault),
+                    Ok(None) | Err(_) => break,
+                }
+            }
+            match (answers.into_iter().max(), failure) {
+                (Some((_, primary)), _) if primary == *server => Ok(()),
+                (None, Some(fault)) if fault.is_final() => Err(fault),
+                (None, _) => {
+                    Err(Fault::Unavailable("no Sentinel answers to say that it is the primary".into()))
+                }
+                (Some(_), _) => Err(Fault::Unavailable("it is no longer the primary".into())),
+            }
+        })
+    }
+
+    async fn ask_afresh(&self, node: &Node) -> Opinion {
+        let opinion =
+            match (self.ask(&Lines::new(self.dialer.clone()), node).await, &self.with_password_of_redis) {
+                (Err(Fault::SignIn(_)), Some(other)) => self.ask(&Lines::new(other.clone()), node).await,
+                (opinion, _) => opinion,
+            };
+        opinion.map_err(|fault| explained(fault).at(node))
     }
 
     async fn follow(&self, node: &Node, report: impl Fn(Opinion)) -> Infallible {
