@@ -1,5 +1,7 @@
+use std::collections::BTreeSet;
 use std::net::TcpListener;
 use std::process::Command;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use redis::{FromRedisValue, InfoDict, RedisResult};
@@ -148,10 +150,12 @@ pub(crate) fn calls_in(stats: &str, command: &str) -> u64 {
 
 /// Below the kernel's own range, so that no outgoing connection takes the port during a restart.
 pub(crate) fn unused_port(bus_offset: u16) -> u16 {
+    // Never twice: a worker that outlives its server would find another test's there, and join in.
+    static GIVEN_OUT: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
     let is_free = |port| TcpListener::bind(("127.0.0.1", port)).is_ok();
     loop {
         let port = fastrand::u16(10_000..32_000 - bus_offset);
-        if is_free(port) && is_free(port + bus_offset) {
+        if is_free(port) && is_free(port + bus_offset) && GIVEN_OUT.lock().unwrap().insert(port) {
             return port;
         }
     }
