@@ -28,9 +28,14 @@ struct Run {
     /// Set when the run starts.
     deadline: OnceLock<Instant>,
     ended: AtomicBool,
-    lock_owner: OnceLock<LockOwner>,
-    fence: OnceLock<u64>,
+    locking: OnceLock<Box<Locking>>,
     environment: Arc<Environment>,
+}
+
+/// Apart from the rest, so that a run without locks does not carry it.
+struct Locking {
+    owner: LockOwner,
+    fence: OnceLock<u64>,
 }
 
 impl JobContext {
@@ -57,14 +62,12 @@ impl JobContext {
     /// Names a lock, as [`Client::lock`] does. This run can take again what it holds, its own singleton's
     /// lock included, and no handler can hold up the renewals.
     pub fn lock(&self, name: impl AsRef<str>) -> Lock {
-        let Environment { client, locks, .. } = self.environment();
-        let new_owner = || locks.get().map_or_else(|| client.lock_owner(), LockOwner::sibling);
-        self.0.lock_owner.get_or_init(new_owner).lock(name)
+        self.locking().owner.lock(name)
     }
 
     /// The [fence](crate::LockGuard::fence) of a singleton's lock, or `None` for any other job.
     pub fn fence(&self) -> Option<u64> {
-        self.0.fence.get().copied()
+        self.0.locking.get()?.fence.get().copied()
     }
 
     /// Whether this run should stop: the job was cancelled or timed out, the worker lost it or its lock,
@@ -85,7 +88,7 @@ impl JobContext {
     }
 
     pub(crate) fn new(id: JobId, attempt: u32, scheduled_for_ms: u64, environment: Arc<Environment>) -> Self {
-        let (cancellation, deadline, ended, lock_owner, fence) = Default::default();
+        let (cancellation, deadline, ended, locking) = Default::default();
         Self(Arc::new(Run {
             id,
             attempt,
@@ -93,8 +96,7 @@ impl JobContext {
             cancellation,
             deadline,
             ended,
-            lock_owner,
-            fence,
+            locking,
             environment,
         }))
     }
@@ -104,7 +106,7 @@ impl JobContext {
     }
 
     pub(crate) fn set_fence(&self, fence: u64) {
-        _ = self.0.fence.set(fence);
+        _ = self.locking().fence.set(fence);
     }
 
     pub(crate) fn begin(&self, deadline: Instant) {
@@ -130,6 +132,14 @@ impl JobContext {
 
     pub(super) fn environment(&self) -> &Environment {
         &self.0.environment
+    }
+
+    fn locking(&self) -> &Locking {
+        let Environment { client, locks, .. } = self.environment();
+        self.0.locking.get_or_init(|| {
+            let owner = locks.get().map_or_else(|| client.lock_owner(), LockOwner::sibling);
+            Box::new(Locking { owner, fence: OnceLock::new() })
+        })
     }
 }
 

@@ -10,13 +10,16 @@ use std::time::Duration;
 
 use super::{JobFailure, Priority, Serial};
 
+const NAME_PREFIX: &[u8] = b"\njob ";
+const NAME_START: usize = Serial::LENGTH + NAME_PREFIX.len();
+
+/// It is moved several times on its way to a handler, so it is kept small.
 #[derive(Debug)]
 pub(crate) struct Envelope {
     bytes: Vec<u8>,
-    payload_start: usize,
-    name: Range<usize>,
-    /// Whether any line but `job` is present. Most jobs have none, and skip every search.
-    has_extras: bool,
+    /// The line breaks that end the name and the last line. Most jobs have no other line, and skip every search.
+    name_end: u32,
+    head_end: u32,
     pub(crate) serial: Serial,
 }
 
@@ -25,24 +28,24 @@ impl Envelope {
     pub(crate) fn parse(bytes: Vec<u8>) -> Result<Self, Vec<u8>> {
         let read_head = || {
             let (serial, lines) = bytes.split_at_checked(Serial::LENGTH)?;
-            let name_start = bytes.len() - lines.strip_prefix(b"\njob ")?.len();
-            let mut line_ends =
-                memchr::memchr_iter(b'\n', &bytes[name_start..]).map(|end| name_start + end).peekable();
+            let mut line_ends = memchr::memchr_iter(b'\n', lines.strip_prefix(NAME_PREFIX)?)
+                .map(|end| NAME_START + end)
+                .peekable();
             let name_end = *line_ends.peek()?;
             let head_end = line_ends.find(|end| bytes.get(end + 1) == Some(&b'\n'))?;
-            str::from_utf8(&bytes[name_start..head_end]).ok()?;
-            Some((Serial::parse(serial)?, name_start..name_end, head_end))
+            str::from_utf8(&bytes[NAME_START..head_end]).ok()?;
+            Some((Serial::parse(serial)?, name_end.try_into().ok()?, head_end.try_into().ok()?))
         };
-        let Some((serial, name, head_end)) = read_head() else { return Err(bytes) };
-        Ok(Self { bytes, payload_start: head_end + 2, has_extras: name.end < head_end, name, serial })
+        let Some((serial, name_end, head_end)) = read_head() else { return Err(bytes) };
+        Ok(Self { bytes, name_end, head_end, serial })
     }
 
     pub(crate) fn name(&self) -> &str {
-        self.text(self.name.clone())
+        self.text(NAME_START..self.name_end as usize)
     }
 
     pub(crate) fn payload(&self) -> &[u8] {
-        &self.bytes[self.payload_start..]
+        &self.bytes[self.head_end as usize + 2..]
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -51,12 +54,12 @@ impl Envelope {
 
     /// The payload's encoding, when it is not JSON.
     pub(crate) fn encoding(&self) -> Option<&str> {
-        self.values("enc").next().filter(|&encoding| encoding != "json")
+        self.value("enc").filter(|&encoding| encoding != "json")
     }
 
     /// Features without which a process must not run the job.
     pub(crate) fn needs(&self) -> Option<&str> {
-        self.values("needs").next()
+        self.value("needs")
     }
 
     pub(crate) fn attempts(&self) -> u32 {
@@ -85,29 +88,34 @@ impl Envelope {
     }
 
     pub(crate) fn gate(&self) -> Option<&str> {
-        self.values("gate").next()
+        self.value("gate")
     }
 
     pub(crate) fn unique_key(&self) -> Option<&str> {
-        self.values("unique").next()
+        self.value("unique")
     }
 
     pub(crate) fn rate(&self) -> Option<&str> {
-        self.values("rate").next()
+        self.value("rate")
     }
 
     pub(crate) fn priority(&self) -> Option<Priority> {
-        Some(Priority::parse(self.values("priority").next()?).unwrap_or_default())
+        Some(Priority::parse(self.value("priority")?).unwrap_or_default())
     }
 
     /// The `key` of a raw entry, which becomes a unique key once a worker knows the handler's scope.
     pub(crate) fn raw_key(&self) -> Option<String> {
-        serde_json::from_str(self.values("key").next()?).ok()
+        serde_json::from_str(self.value("key")?).ok()
     }
 
     /// The arguments that its producer wanted hidden from operators.
     pub(crate) fn redacted_names(&self) -> Vec<String> {
-        self.values("redact").next().and_then(|names| serde_json::from_str(names).ok()).unwrap_or_default()
+        self.value("redact").and_then(|names| serde_json::from_str(names).ok()).unwrap_or_default()
+    }
+
+    /// The handler that a malformed entry named, or else the job's own.
+    pub(crate) fn meant_for(&self) -> &str {
+        self.value("meant_for").unwrap_or(self.name())
     }
 
     pub(crate) fn bytes(&self) -> &[u8] {
@@ -116,7 +124,7 @@ impl Envelope {
 
     /// Starts on a copy with more lines.
     pub(crate) fn extend(&self) -> EnvelopeWriter {
-        EnvelopeWriter(self.bytes[..self.payload_start - 1].into())
+        EnvelopeWriter(self.bytes[..=self.head_end as usize].into())
     }
 
     pub(crate) fn failures(&self) -> Vec<JobFailure> {
@@ -124,12 +132,17 @@ impl Envelope {
     }
 
     fn number<N: std::str::FromStr>(&self, field: &'static str) -> Option<N> {
-        self.values(field).next()?.parse().ok()
+        self.value(field)?.parse().ok()
+    }
+
+    #[inline]
+    fn value(&self, field: &'static str) -> Option<&str> {
+        if self.name_end == self.head_end { None } else { self.values(field).next() }
     }
 
     fn values(&self, field: &'static str) -> impl Iterator<Item = &str> {
-        let extras = self.has_extras.then(|| self.text(self.name.end..self.payload_start).split('\n'));
-        extras.into_iter().flatten().filter_map(move |line| line.strip_prefix(field)?.strip_prefix(' '))
+        let lines = self.text(self.name_end as usize..self.head_end as usize).split('\n');
+        lines.filter_map(move |line| line.strip_prefix(field)?.strip_prefix(' '))
     }
 
     fn text(&self, range: Range<usize>) -> &str {
@@ -143,7 +156,7 @@ pub(crate) struct EnvelopeWriter(Vec<u8>);
 impl EnvelopeWriter {
     pub(crate) fn new(serial: Serial, name: &str, payload_size: usize) -> Self {
         let mut bytes = Vec::with_capacity(Serial::LENGTH + name.len() + payload_size + 8);
-        for part in [&serial.text()[..], b"\njob ", name.as_bytes(), b"\n"] {
+        for part in [&serial.text()[..], NAME_PREFIX, name.as_bytes(), b"\n"] {
             bytes.extend_from_slice(part);
         }
         Self(bytes)

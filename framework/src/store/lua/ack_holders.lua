@@ -1,13 +1,19 @@
 -- Ends jobs that succeeded and hold a gate or a unique key, and frees those.
--- ARGV: consumer, lane, the jobs' entries, their ids in the same order.
+-- ARGV: consumer, lane, the jobs' entries in ascending order, their ids in the same order.
 -- Reply: the ids that the caller no longer owned.
 local consumer, lane, count = ARGV[1], ARGV[2], (#ARGV - 2) / 2
 local records = call('HMGET', JOBS, unpack(ARGV, 3 + count))
 
+-- One look at the caller's pending entries covers them all, unless many that are still running lie in between.
+local is_held = {}
+for _, pending in ipairs(group_call('XPENDING', STREAMS[lane], GROUP, ARGV[3], ARGV[2 + count], digits(2 * count), consumer)) do
+  is_held[pending[1]] = true
+end
+
 local entries, ids, keys, lost = {}, {}, {}, {}
 for i = 1, count do
   local entry, id, record = ARGV[2 + i], ARGV[2 + count + i], records[i] and read_record(records[i])
-  if is_at(record, lane, entry) and holder_of(lane, entry) == consumer and not keys[id] then
+  if is_at(record, lane, entry) and (is_held[entry] or holder_of(lane, entry) == consumer) and not keys[id] then
     entries[#entries + 1], ids[#ids + 1], keys[id] = entry, id, record
   else
     lost[#lost + 1] = id
