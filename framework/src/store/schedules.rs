@@ -1,6 +1,7 @@
 //! The schedules of one queue.
 
 use std::fmt::Write;
+use std::ops::Range;
 use std::time::Duration;
 
 use redis::{FromRedisValue, ParsingError, Value};
@@ -29,6 +30,8 @@ pub(crate) struct Look {
     pub(crate) due: Vec<(ScheduleKey, Record)>,
     /// What is stored for each declaration, and whether a running process declares just that.
     pub(crate) declared: Vec<(Option<Record>, bool)>,
+    /// If some are due, when the last process to make ticks had kept time without a break.
+    pub(crate) watched_ms: Option<Range<u64>>,
 }
 
 pub(crate) struct StoredSchedules {
@@ -51,8 +54,10 @@ impl QueueStore {
         for Declaration { key, definition, .. } in declarations {
             call.arg(&key.0).arg(&definition.text);
         }
-        let (now_ms, next_ms, due, declared) = self.run(&call).await?;
-        Ok(Look { now_ms, next_ms, due, declared })
+        let (now_ms, next_ms, due, declared, watched) = self.run(&call).await?;
+        let watched: Option<(Option<u64>, Option<u64>)> = watched;
+        let watched_ms = watched.and_then(|(since, until)| Some(since?..until?));
+        Ok(Look { now_ms, next_ms, due, declared, watched_ms })
     }
 
     pub(crate) async fn declare(&self, declaration: &Declaration, vouch_for: Duration) -> Result<(), Error> {
@@ -65,8 +70,10 @@ impl QueueStore {
     pub(crate) async fn tick(
         &self,
         steps: &[(ScheduleKey, Record, Advance)],
+        watched_since_ms: u64,
     ) -> Result<Vec<(u64, usize)>, Error> {
         let mut call = self.schedule_call(&scripts::SCHEDULE_TICK);
+        call.arg(watched_since_ms);
         for (key, record, step) in steps {
             let mut jobs = String::new();
             step.ticks.iter().for_each(|tick| _ = write!(jobs, "{} {tick} ", Serial::next()));

@@ -78,7 +78,7 @@ impl<'a> Scheduler<'a> {
         let (store, vouch_for) = (&self.queue.store, 3 * self.interval);
         // After a break the others were cut off too, and get time to vouch for their schedules again.
         let lease = self.queue.process.plan.lease;
-        let Look { now_ms, next_ms, due, declared } =
+        let Look { now_ms, next_ms, due, declared, watched_ms } =
             store.look(&self.declarations, vouch_for, self.watch.length() >= lease).await?;
         self.watch.note(now_ms);
 
@@ -98,7 +98,10 @@ impl<'a> Scheduler<'a> {
         }
         self.has_declared = true;
         records.extend(due);
-        self.tick(records, now_ms).await?;
+        // A process that joins others at a backlog of ticks must not take it for an outage.
+        let others = watched_ms.filter(|watched| watched.end + TOLERANCE_MS >= now_ms);
+        let anyone_since_ms = others.map_or(u64::MAX, |watched| watched.start).min(self.watch.since_ms);
+        self.tick(records, anyone_since_ms, now_ms).await?;
 
         let rest = Duration::from_millis(next_ms.saturating_sub(now_ms)).min(self.interval);
         self.watch.expected_ms = now_ms + rest.as_millis() as u64;
@@ -117,10 +120,16 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    async fn tick(&mut self, due: Vec<(ScheduleKey, Record)>, now_ms: u64) -> Result<(), Error> {
-        let kept_since = self.watch.since_ms.max(now_ms.saturating_sub(LONGEST_BACKLOG_MS));
+    async fn tick(
+        &mut self,
+        due: Vec<(ScheduleKey, Record)>,
+        anyone_since_ms: u64,
+        now_ms: u64,
+    ) -> Result<(), Error> {
         let (queue, mut steps, mut ticks) = (self.queue.name(), Vec::new(), 0);
         for (key, record) in due {
+            let since_ms = if key.is_declared() { self.watch.since_ms } else { anyone_since_ms };
+            let kept_since = since_ms.max(now_ms.saturating_sub(LONGEST_BACKLOG_MS));
             let step =
                 record.schedule().and_then(|schedule| schedule.advance(record.mark, kept_since, now_ms));
             let step = step.unwrap_or_else(|error| {
@@ -139,7 +148,8 @@ impl<'a> Scheduler<'a> {
         if steps.is_empty() {
             return Ok(());
         }
-        for ((key, _, step), (ticks, jobs)) in steps.iter().zip(self.queue.store.tick(&steps).await?) {
+        let made = self.queue.store.tick(&steps, anyone_since_ms).await?;
+        for ((key, _, step), (ticks, jobs)) in steps.iter().zip(made) {
             count_ticks(queue, &step.ticks[..jobs.min(step.ticks.len())], ticks, now_ms);
             if ticks > 0 && self.complaints.allows() {
                 let causes = "they were missed, or an earlier job was still waiting";

@@ -93,3 +93,21 @@ async fn a_handler_that_declares_no_limit_can_be_limited_while_it_runs() {
     fixture.shows(5, 0).await;
     assert_eq!(fixture.done(101).await.totals.failed, 0);
 }
+
+#[tokio::test]
+async fn a_rate_with_a_shorter_period_forgets_no_start_that_the_codes_own_counts() {
+    let fixture = Fixture::new().await;
+    let _worker = start(fixture.worker().handler::<CallApiJob>());
+    fixture.client.enqueue_many(calls("a", 5)).await.unwrap();
+    assert_eq!(fixture.at_rest(2).await, 3);
+
+    fixture.set_limit(target("call_api"), Limit::Rate(0, HOUR / 3600)).await;
+    fixture.server.advance_clock("default", HOUR / 60);
+    fixture.client.enqueue_many(calls("a", 1)).await.unwrap();
+    assert!(fixture.clear_limits(target("call_api")).await);
+    fixture.client.enqueue_many(calls("a", 1)).await.unwrap();
+    assert_eq!(fixture.at_rest(4).await, 3);
+
+    fixture.server.advance_clock("default", HOUR);
+    assert_eq!(fixture.at_rest(1).await, 6);
+}

@@ -3,6 +3,7 @@ use std::time::Duration;
 use windlass::{JobContext, JobResult, JobState, Priority, job};
 
 use crate::fixture::{Fixture, HOUR, Journal, hold, note, numbered, start};
+use crate::rates::{CallApiJob, calls};
 
 #[job(priority = "high", backoff = "1h")]
 async fn urgent(label: String, journal: &Journal, ctx: &JobContext) -> JobResult {
@@ -93,4 +94,19 @@ async fn a_raw_entry_gets_its_handlers_priority_or_its_own() {
     let _worker = start(fixture.worker().handler::<IdleWorkJob>().concurrency(1));
     fixture.done(3).await;
     assert_eq!(fixture.labels(), ["normal", "low by handler", "low by field"]);
+}
+
+#[tokio::test]
+async fn a_high_job_overtakes_those_that_their_rate_has_let_in() {
+    let fixture = Fixture::new().await;
+    let worker = start(fixture.worker().handler::<CallApiJob>());
+    fixture.client.enqueue_many(calls("a", 5)).await.unwrap();
+    fixture.at_rest(2).await;
+    worker.stop().await;
+    let _upkeep = start(fixture.worker().upkeep_only());
+    fixture.server.advance_clock("default", HOUR);
+    fixture.stats_when("the rate has let them in", |stats| stats.waiting == 0).await;
+    fixture.enqueue(urgent("high".into())).await;
+
+    assert_eq!(fixture.list(JobState::Ready, 10).await[0].name, "urgent");
 }

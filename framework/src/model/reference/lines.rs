@@ -164,7 +164,8 @@ impl Model {
     }
 
     fn used(&self, key: Key) -> u32 {
-        self.starts.get(&key).map_or(0, Vec::len) as u32
+        let period_start = self.now - self.rate(key).per_ms;
+        self.starts.get(&key).into_iter().flatten().filter(|&&start| start >= period_start).count() as u32
     }
 
     fn reserved(&self, key: Key) -> u32 {
@@ -172,7 +173,7 @@ impl Model {
     }
 
     fn forget_old_starts(&mut self, key: Key) {
-        let period_start = self.now - self.rate(key).per_ms;
-        self.starts.entry(key).or_default().retain(|&start| start >= period_start);
+        let oldest_kept = self.now - self.rate(key).per_ms.max(declared_rate(key).per_ms);
+        self.starts.entry(key).or_default().retain(|&start| start >= oldest_kept);
     }
 }

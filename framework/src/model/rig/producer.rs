@@ -99,7 +99,9 @@ impl Rig {
 
     pub(super) async fn tick(&mut self, id: u8) {
         let skipped = match self.planned_ticks.get(&id.to_string()) {
-            Some(planned) => self.queue.tick(planned).await.unwrap().iter().map(|ticked| ticked.0).collect(),
+            Some(planned) => {
+                self.queue.tick(planned, 0).await.unwrap().iter().map(|ticked| ticked.0).collect()
+            }
             None => vec![0],
         };
         assert_eq!(skipped, [self.model.tick(id)]);

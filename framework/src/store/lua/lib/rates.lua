@@ -13,13 +13,16 @@ local function load_rate(line, job)
   declared = job and find_line(job.head, 'allowance') or declared
   if not declared then return nil end
   local limit, per = string.match(override_of(line) or declared, '(%d+) (%d+)')
-  call('ZREMRANGEBYLEX', STARTS, '[' .. line .. '\t', '(' .. stamp(line, now() - per))
+  -- The code's own period counts again once an override is cleared.
+  local kept = math.max(per, string.match(declared, ' (%d+)'))
+  call('ZREMRANGEBYLEX', STARTS, '[' .. line .. '\t', '(' .. stamp(line, now() - kept))
   return {
     line = line,
     declared = declared,
     limit = tonumber(limit),
     per = tonumber(per),
-    used = call('ZLEXCOUNT', STARTS, '[' .. line .. '\t', '(' .. line .. '\n'),
+    kept = kept,
+    used = call('ZLEXCOUNT', STARTS, '[' .. stamp(line, now() - per), '(' .. line .. '\n'),
     reserved = tonumber(reserved) or 0,
   }
 end
@@ -33,6 +36,12 @@ local function reserve(rate, job, lane)
   make_ready(job, lane, true)
 end
 
+-- When the oldest start in the last `period` leaves it, or never.
+local function next_expiry(line, period)
+  local oldest = call('ZRANGEBYLEX', STARTS, '[' .. stamp(line, now() - period), '(' .. line .. '\n', 'LIMIT', '0', '1')[1]
+  return oldest and string.match(oldest, '\t(%d+)') + period + 1 or math.huge
+end
+
 -- Lets in as many as there is room for, sets the timer, and stores the rate or forgets it.
 local function save_rate(rate)
   local first, admitted = first_of(WAITING, rate.line), 0
@@ -41,18 +50,19 @@ local function save_rate(rate)
     call('ZREM', WAITING, first)
     if job then
       unset(job, 'keeps_gate')
-      reserve(rate, job, 'resume')
+      reserve(rate, job, 'ready')
     end
     first, admitted = first_of(WAITING, rate.line), admitted + 1
   end
 
-  local due
-  if first and has_room(rate) then
+  local due = rate.used > 0 and next_expiry(rate.line, rate.per) or math.huge
+  if rate.kept > rate.per then due = math.min(due, next_expiry(rate.line, rate.kept)) end
+  if not first then
+    due = math.max(due, now() + SLOWEST_CLEAN_UP)
+  elseif has_room(rate) then
     due = now()
-  elseif rate.used > 0 then
-    due = string.match(first_of(STARTS, rate.line), '\t(%d+)') + rate.per + 1
-    if not first then due = math.max(due, now() + SLOWEST_CLEAN_UP) end
   end
+  due = due < math.huge and due
   if due then review_at(rate.line, due) else call('ZREM', LINES_DUE, rate.line) end
   if due or first or rate.reserved > 0 then
     call('HSET', RATES, rate.line, rate.declared .. ' ' .. digits(rate.reserved))

@@ -2,7 +2,8 @@
 -- ARGV: for how long the caller vouches, in milliseconds; '1' to forget what has expired;
 --       then the key and the definition of each schedule that it declares.
 -- Reply: { now, the next tick of a run-time schedule or nil, { key, record } for some that are due,
---          { record or nil, whether anyone vouches for it } for each declared one }.
+--          { record or nil, whether anyone vouches for it } for each declared one,
+--          if some are due, from and until when the last process to make ticks had kept watch }.
 local BATCH = '100'
 require_open()
 
@@ -37,4 +38,4 @@ if next_tick and next_tick <= now() then
     if read_schedule(text) then due[#due + 1] = { due_keys[i], text } else call('ZREM', TICKS, due_keys[i]) end
   end
 end
-return { now(), next_tick or false, due, declared }
+return { now(), next_tick or false, due, declared, #due > 0 and call('HMGET', META, 'watched_since', 'watched_until') }

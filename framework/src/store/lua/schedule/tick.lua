@@ -1,6 +1,7 @@
 -- Moves the marks of some schedules and makes the jobs of their ticks. A schedule that has changed since the
 -- caller read it is left alone, so a tick makes one job however many processes send this, and however often.
--- ARGV: for each schedule: key, record as it was read, new mark, next look, skipped ticks, `ID TICK` of each job.
+-- ARGV: since when the run-time schedules have been watched without a break;
+--       then for each schedule: key, record as it was read, new mark, next look, skipped ticks, `ID TICK` of each job.
 -- Reply: for each schedule that it came to, { ticks that were skipped, jobs that were made }.
 local HOLD_MS = 250
 
@@ -35,7 +36,7 @@ end
 
 require_open()
 local reply, has_written = {}, false
-for i = 1, #ARGV, 6 do
+for i = 2, #ARGV, 6 do
   local key, text, ticked = ARGV[i], ARGV[i + 1], { 0, 0 }
   if call('HGET', SCHEDULES, key) == text then
     -- The first write grows, so that maxmemory refuses ticks as it does any enqueue.
@@ -48,5 +49,9 @@ for i = 1, #ARGV, 6 do
   reply[#reply + 1] = ticked
   if spent() then break end
 end
-if not has_written then write_something_to_wait_for() end
+if has_written then
+  call('HSET', META, 'watched_since', ARGV[1], 'watched_until', digits(now()))
+else
+  write_something_to_wait_for()
+end
 return reply
