@@ -114,7 +114,10 @@ impl Admin {
                     let message = format_args!("queue {queue} still has the schedule {id}: {remedy}");
                     return Err(Error::new(ErrorKind::WrongState, message));
                 }
-                if let Some(change) = self.store.begin_change(key, None).await? {
+                // It may have moved to another queue meanwhile.
+                if self.store.home_of(key).await?.as_deref() == Some(queue.name())
+                    && let Some(change) = self.store.begin_change(key, None, &[]).await?
+                {
                     self.store.carry_out(key, &change).await?;
                 }
             }

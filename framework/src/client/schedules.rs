@@ -40,7 +40,9 @@ impl Client {
         for queue in BTreeSet::from_iter(former.as_deref().into_iter().chain(home.map(|(queue, _)| queue))) {
             self.store().queue(queue).check_format().await?;
         }
-        let Some(change) = self.store().begin_change(key, home).await? else { return Ok(false) };
+        let is_unlisted_removal = home.is_none() && former.is_none();
+        let strays = if is_unlisted_removal { self.store().queues_with(key).await? } else { Vec::new() };
+        let Some(change) = self.store().begin_change(key, home, &strays).await? else { return Ok(false) };
         self.store().carry_out(key, &change).await.map(|()| true).map_err(|cause| {
             let id = quoted(key.id());
             let message =

@@ -1,8 +1,10 @@
 //! Keeping, giving up and recovering the ownership of jobs.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Claim, Consumer, Lane, QueueStore, scripts};
+use super::scripts::{self, Call};
+use super::{Claim, Consumer, Lane, QueueStore};
 use crate::Error;
 
 /// What a sweep of one lane did with the jobs whose lease had run out.
@@ -44,21 +46,23 @@ impl QueueStore {
 
     /// Returns everything that is pending for the consumer, except `kept`. No read may be in flight.
     pub(crate) async fn hand_back(&self, consumer: &Consumer, kept: &[Claim]) -> Result<(), Error> {
-        self.hand_back_and(consumer, "stay", kept).await
+        while self.run(&self.hand_back_call(consumer, kept)).await? {}
+        Ok(())
+    }
+
+    fn hand_back_call(&self, consumer: &Consumer, kept: &[Claim]) -> Call {
+        static CALLS: AtomicU64 = AtomicU64::new(1);
+        let mut call = self.call(&scripts::HAND_BACK);
+        call.arg(&*consumer.name).arg(CALLS.fetch_add(1, Relaxed));
+        for claim in kept {
+            call.arg(claim.lane).arg(claim.entry);
+        }
+        call
     }
 
     /// Returns everything that is pending for the consumer, and takes it out of the groups.
     pub(crate) async fn leave(&self, consumer: &Consumer) -> Result<(), Error> {
-        self.hand_back_and(consumer, "leave", &[]).await
-    }
-
-    async fn hand_back_and(&self, consumer: &Consumer, then: &str, kept: &[Claim]) -> Result<(), Error> {
-        let mut call = self.call(&scripts::HAND_BACK);
-        call.arg(&*consumer.name).arg(then);
-        for claim in kept {
-            call.arg(claim.lane).arg(claim.entry);
-        }
-        while self.run(&call).await? {}
+        while self.run(self.call(&scripts::HAND_BACK).arg(&*consumer.name).arg("leave")).await? {}
         Ok(())
     }
 
@@ -79,5 +83,30 @@ impl QueueStore {
             (next, total) = (cursor, Recovered { ready: total.ready + ready, dead: total.dead + dead });
         }
         Ok(total)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use windlass_test_support::Server;
+
+    use super::*;
+    use crate::store::Reader;
+    use crate::{Client, Job};
+
+    #[tokio::test]
+    async fn a_late_copy_of_a_hand_back_takes_no_job_that_was_read_since() {
+        let server = Server::start().await;
+        let client = Client::connect(server.url()).await.unwrap();
+        let (queue, consumer) = (client.store().queue("default"), Consumer::new(Duration::from_secs(10)));
+        client.enqueue(Job::raw("job", serde_json::json!({}))).await.unwrap();
+        let call = queue.hand_back_call(&consumer, &[]);
+        queue.run::<bool>(&call).await.unwrap();
+        Reader::new(&queue, consumer).read(&[Lane::Ready], 1, false).await.unwrap();
+
+        queue.run::<bool>(&call).await.unwrap();
+        assert_eq!(client.admin().queue_stats("default").await.unwrap().running, 1);
     }
 }

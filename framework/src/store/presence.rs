@@ -26,14 +26,23 @@ pub(crate) struct Presence {
 }
 
 impl Presence {
+    pub(crate) fn serves(&self, queue: &str) -> bool {
+        self.slots.contains_key(queue)
+    }
+
     fn member(&self) -> String {
         serde_json::to_string(self).expect("it has only text and numbers")
     }
 }
 
 impl Store {
-    pub(crate) async fn announce(&self, presence: &Presence, vouch_for: Duration) -> Result<(), Error> {
-        self.run(self.presence_call().arg(presence.member()).arg(ceil_ms(vouch_for))).await
+    pub(crate) async fn announce(
+        &self,
+        presence: &Presence,
+        vouch_for: Duration,
+        queues: &[&String],
+    ) -> Result<(), Error> {
+        self.run(self.presence_call().arg(presence.member()).arg(ceil_ms(vouch_for)).arg(queues)).await
     }
 
     pub(crate) async fn sign_off(&self, presence: &Presence) -> Result<(), Error> {
@@ -47,6 +56,7 @@ impl Store {
     }
 
     fn presence_call(&self) -> Call {
-        scripts::PRESENCE.call(&[keys::catalog_workers(&self.namespace)])
+        scripts::PRESENCE
+            .call(&[keys::catalog_workers(&self.namespace), keys::catalog_queues(&self.namespace)])
     }
 }

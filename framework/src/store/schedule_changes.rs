@@ -4,6 +4,7 @@
 //! the catalogue first, under a rising stamp. Then anyone may carry it out, any number of times: a queue
 //! ignores a stamp older than the one that it has. The old copy stops before the new one starts.
 
+use futures_util::future::try_join_all;
 use redis::{FromRedisValue, ParsingError, Value};
 
 use super::fault::decode;
@@ -28,6 +29,7 @@ impl Store {
         &self,
         key: &ScheduleKey,
         home: Option<(&str, &Definition)>,
+        strays: &[String],
     ) -> Result<Option<Change>, Error> {
         let mut call = scripts::SCHEDULE_BEGIN_CHANGE.call(&keys::catalog_schedules(&self.namespace));
         match home {
@@ -36,6 +38,7 @@ impl Store {
             }
             None => call.arg(&key.0).arg(&["", "", ""]),
         };
+        call.arg(strays);
         decode(self.link.persist(Effect::Requested, || call.send(&self.link)).await?)
     }
 
@@ -63,6 +66,14 @@ impl Store {
             self.carry_out(key, change).await?;
         }
         Ok(changes.len() == CHANGES_AT_ONCE)
+    }
+
+    /// The queues that have a schedule, whatever the catalogue says: a failover can lose one half of a change.
+    pub(crate) async fn queues_with(&self, key: &ScheduleKey) -> Result<Vec<String>, Error> {
+        let if_it_has =
+            async |name: String| Ok::<_, Error>(self.queue(&name).template(key).await?.map(|_| name));
+        let found = try_join_all(self.queue_names().await?.into_iter().map(if_it_has)).await?;
+        Ok(found.into_iter().flatten().collect())
     }
 
     /// The queue that a run-time schedule is in.

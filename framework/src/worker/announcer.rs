@@ -1,4 +1,4 @@
-//! Keeps the process in the list of live ones. Its calls are also what shows that Redis is in reach.
+//! Keeps the process and its queues in the catalogue. Its calls are also what shows that Redis is in reach.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -31,9 +31,12 @@ pub(super) fn presence(plan: &Plan, consumer: &Consumer) -> Presence {
 pub(super) async fn run(process: Arc<Process>, store: Store) -> Infallible {
     let interval = LONGEST_INTERVAL.min(process.plan.lease / 2);
     let mut retrier = Retrier::new(&process.outage, "list this process as alive");
+    let Plan { slots_by_queue, charge, .. } = &process.plan;
+    let queues: Vec<_> =
+        slots_by_queue.keys().chain(charge.iter().flat_map(|charge| &charge.queues)).collect();
     loop {
         // Long enough to miss one.
-        let outcome = store.announce(&process.presence, 2 * interval + Duration::from_secs(1)).await;
+        let outcome = store.announce(&process.presence, 2 * interval + Duration::from_secs(1), &queues).await;
         process.health.note_contact(&outcome);
         if retrier.check(outcome).await.is_some() {
             tokio::time::sleep(interval).await;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use windlass::{Client, ErrorKind};
-use windlass_test_support::{Proxy, Server, eventually, in_time};
+use windlass_test_support::{Proxy, Server, eventually, in_time, sized};
 
 use crate::fixture::{App, assert_fails, listens, note, patient};
 
@@ -19,6 +19,19 @@ async fn an_enqueue_and_a_lock_work_after_the_server_has_closed_idle_connections
     in_time("the enqueue ends", producer.enqueue(note("after".into()))).await.unwrap();
     in_time("the lock is taken", producer.lock("a").run(async |_| ())).await.unwrap();
     app.done(2).await;
+}
+
+#[tokio::test]
+async fn a_worker_that_was_idle_past_the_servers_timeout_runs_the_next_jobs() {
+    let server = Server::with_options(&["--timeout", "1"]).await;
+    let app = App::start(patient(server.url())).await;
+    app.runs("before").await;
+    // Being idle is the fault here, so this waits for time.
+    tokio::time::sleep(Duration::from_secs(sized(3, 60))).await;
+
+    app.client.enqueue(note("plain".into())).await.unwrap();
+    app.client.enqueue(note("delayed".into()).delay(Duration::from_millis(50))).await.unwrap();
+    app.done(3).await;
 }
 
 #[tokio::test]

@@ -60,3 +60,14 @@ async fn a_run_goes_on_when_redis_loses_its_job() {
     fixture.journal.releases.add_permits(1);
     eventually("the run takes its release", async || fixture.journal.releases.available_permits() == 0).await;
 }
+
+#[tokio::test]
+async fn a_worker_lists_its_queue_again_when_the_catalogue_has_lost_it() {
+    let fixture = Fixture::new().await;
+    let _worker = start(fixture.worker().lease(Duration::from_secs(2)));
+    fixture.enqueue(note("opens it".into())).await;
+    fixture.done(1).await;
+
+    fixture.server.call::<()>(&["DEL", "windlass:{#catalog}:queues"]);
+    eventually("it is listed", async || fixture.client.admin().queues().await.unwrap() == ["default"]).await;
+}

@@ -1,6 +1,7 @@
 //! Schedules that are made with `put_schedule`.
 
 use std::collections::BTreeSet;
+use std::time::UNIX_EPOCH;
 
 use futures_util::future::try_join_all;
 use windlass::{ErrorKind, JobContext, Missed, Schedule, job};
@@ -168,4 +169,33 @@ async fn a_bad_schedule_is_refused_and_stores_nothing() {
         assert!(error.kind() == ErrorKind::Invalid && error.to_string().contains(says), "{error}");
     }
     assert_eq!(fixture.server.call::<u64>(&["DBSIZE"]), 0);
+}
+
+#[tokio::test]
+async fn a_worker_that_joins_another_at_a_backlog_of_ticks_skips_none() {
+    const META: &str = "windlass:{clock}:meta";
+    let fixture = Fixture::new().await;
+    let tick = fixture.half_past(&[QUEUE]) + HOUR;
+    let job = note("late".into()).queue(QUEUE);
+    fixture.client.put_schedule("late", hourly().missed(Missed::Skip), job).await.unwrap();
+    fixture.server.advance_clock(QUEUE, HOUR / 2 + HOUR / 360);
+    // As a process leaves it that has kept time since before the tick, and is still busy with others.
+    let [since, until] = [tick - HOUR, tick + HOUR]
+        .map(|time| time.duration_since(UNIX_EPOCH).unwrap().as_millis().to_string());
+    fixture.server.call::<()>(&["HSET", META, "watched_since", &since, "watched_until", &until]);
+
+    let _worker = start(fixture.worker().queue(QUEUE));
+    assert_eq!(fixture.ticks(1).await, [tick]);
+    let passed_on: [String; 2] = fixture.server.call(&["HMGET", META, "watched_since", "watched_until"]);
+    assert!(passed_on[0] == since && passed_on[1] < until, "{passed_on:?}");
+}
+
+#[tokio::test]
+async fn a_schedule_that_the_catalogue_has_lost_can_still_be_removed() {
+    let fixture = Fixture::new().await;
+    fixture.put("stray", QUEUE).await.unwrap();
+    fixture.server.call::<()>(&["DEL", "windlass:{#catalog}:schedules"]);
+
+    assert!(fixture.client.remove_schedule("stray").await.unwrap());
+    assert!(fixture.schedules(QUEUE).await.is_empty());
 }

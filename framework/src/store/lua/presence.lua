@@ -1,6 +1,6 @@
 -- Notes that a process is alive, and forgets those that have been silent for too long.
--- KEYS: the catalogue's processes, by the time at which they count as gone.
--- ARGV: the process's description, and for how many milliseconds it vouches. With neither, it only reads.
+-- KEYS: the catalogue's processes, by the time at which they count as gone; its queues.
+-- ARGV: the process's description, for how many milliseconds it vouches, and its queues. With none, it only reads.
 -- Reply: when it only reads, the description of each live process.
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -9,3 +9,5 @@ if not ARGV[1] then return redis.call('ZRANGE', KEYS[1], string.format('(%d', no
 -- The removal comes first, so that a worker is listed at maxmemory too.
 redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', string.format('%d', now))
 redis.call('ZADD', KEYS[1], string.format('%d', now + ARGV[2]), ARGV[1])
+-- A queue is listed when it is opened, but a failover of the catalogue's slot can lose that.
+for i = 3, #ARGV do redis.call('SADD', KEYS[2], ARGV[i]) end

@@ -4,7 +4,11 @@
 local jobs = 0
 for _, lane in ipairs(LANES) do jobs = jobs + call('XLEN', STREAMS[lane]) end
 jobs = jobs + call('ZCARD', DUE) + call('ZCARD', WAITING) + call('ZCARD', DEAD)
-if jobs > 0 and ARGV[1] ~= 'force' then return jobs end
+-- The caller saw no run-time schedule, but one may have been put since. It counts as a job.
+if ARGV[1] ~= 'force' then
+  jobs = jobs + call('ZCARD', KEYS[#KEYS - 1])
+  if jobs > 0 then return jobs end
+end
 
 local life = call('HMGET', META, 'created', 'removed')
 call('UNLINK', unpack(KEYS))

@@ -61,5 +61,6 @@ for i = 4, #ARGV, 3 do
 end
 if told then wake('cancel') end
 local reply = table.concat(words, ' ')
-keep_receipt(sender, '1', reply)
+-- Nothing would tidy a receipt away in a queue that does not exist.
+if stored_format or string.find(reply, 'ok', 1, true) then keep_receipt(sender, '1', reply) end
 return reply

@@ -1,7 +1,7 @@
 -- Records a change to a run-time schedule in the catalogue, from where any process can carry it out.
 -- It takes over what an unfinished change still had to withdraw.
 -- KEYS: the homes, the unfinished changes, the last stamp.
--- ARGV: key; then its queue, definition and envelope, which are empty for a removal.
+-- ARGV: key; then its queue, definition and envelope, which are empty for a removal; other queues that have it.
 -- Reply: the change: stamp, queue, queues to withdraw from, definition and envelope, with line breaks between
 --        them. Nil for the removal of a schedule that does not exist.
 local call, HOMES, CHANGES, STAMP = redis.call, KEYS[1], KEYS[2], KEYS[3]
@@ -9,7 +9,7 @@ local key, queue = ARGV[1], ARGV[2]
 
 local unfinished = string.match(call('HGET', CHANGES, key) or '', '^%d+\n[^\n]*\n([^\n]*)') or ''
 local former = {}
-for name in string.gmatch(unfinished .. ' ' .. (call('HGET', HOMES, key) or ''), '%S+') do
+for name in string.gmatch(table.concat({ unfinished, call('HGET', HOMES, key) or '', unpack(ARGV, 5) }, ' '), '%S+') do
   if name ~= queue then former[#former + 1] = name end
 end
 if queue == '' and #former == 0 then return nil end
