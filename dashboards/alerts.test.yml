@@ -185,6 +185,28 @@ tests:
               runbook_url: docs/runbook.md#windlassdatalost
       - { alertname: WindlassDataLost, eval_time: 24m, exp_alerts: [] }
 
+  - name: WindlassDataLost fires, for a second loss too but not for a queue that was removed
+    interval: 1m
+    input_series:
+      - series: windlass_queue_events_total{namespace="shop",queue="mail",event="data_losses",instance="a"}
+        values: 1x30
+      - series: windlass_queue_events_total{namespace="shop",queue="mail",event="done",instance="a"}
+        values: 900x4 0+1x25
+      - series: windlass_queue_events_total{namespace="shop",queue="removed",event="data_losses",instance="a"}
+        values: 0x30
+      - series: windlass_queue_events_total{namespace="shop",queue="removed",event="done",instance="a"}
+        values: 900x4 0+1x25
+    alert_rule_test:
+      - { alertname: WindlassDataLost, eval_time: 4m, exp_alerts: [] }
+      - alertname: WindlassDataLost
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: critical, namespace: shop, queue: mail }
+            exp_annotations:
+              summary: Redis has lost the jobs of mail.
+              runbook_url: docs/runbook.md#windlassdatalost
+      - { alertname: WindlassDataLost, eval_time: 22m, exp_alerts: [] }
+
   - name: WindlassNoMetrics fires, only once the last process has gone
     interval: 1m
     input_series:

@@ -91,7 +91,11 @@ groups:
           runbook_url: docs/runbook.md#windlassredisunreachable
 
       - alert: WindlassDataLost
-        expr: max by (namespace, queue) (increase(windlass_queue_events_total{event="data_losses"}[15m])) > 0
+        # A second loss takes the count of the first with it, and shows only in the other totals starting again.
+        expr: |
+          max by (namespace, queue) (increase(windlass_queue_events_total{event="data_losses"}[15m])) > 0
+          or max by (namespace, queue) (resets(windlass_queue_events_total{event="done"}[15m])) > 0
+          and max by (namespace, queue) (windlass_queue_events_total{event="data_losses"}) > 0
         labels:
           severity: critical
         annotations:
