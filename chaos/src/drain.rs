@@ -45,9 +45,10 @@ pub(crate) struct Totals {
 pub(crate) async fn drain(client: &Client, deployment: &Deployment, workers: &[u32]) -> Remains {
     let admin = client.admin();
     let stats =
-        until_none(async || admin.stats().await.unwrap(), |all| all.iter().map(unfinished).sum()).await;
+        until_none(async || admin.stats().await.unwrap(), |all| all.iter().map(QueueStats::unfinished).sum())
+            .await;
     let stuck =
-        stats.iter().filter(|queue| unfinished(queue) > 0).map(|queue| format!("{queue:?}")).collect();
+        stats.iter().filter(|queue| queue.unfinished() > 0).map(|queue| format!("{queue:?}")).collect();
     let sum = |count: fn(&QueueStats) -> u64| stats.iter().map(count).sum();
     let totals = Totals {
         done: sum(|queue| queue.totals.done),
@@ -79,10 +80,6 @@ async fn until_none<T>(look: impl AsyncFn() -> T, left: impl Fn(&T) -> u64) -> T
         }
         sleep(LOOK_EVERY).await;
     }
-}
-
-fn unfinished(queue: &QueueStats) -> u64 {
-    queue.ready + queue.running + queue.scheduled + queue.waiting
 }
 
 async fn take_dead(admin: &Admin, queue: &str, dead: &mut HashMap<JobId, Dead>) {

@@ -75,8 +75,7 @@ impl Rig {
 
     /// Waits until every job has ended.
     pub(crate) async fn drained(&self) -> QueueStats {
-        let unfinished = |stats: &QueueStats| stats.ready + stats.running + stats.scheduled + stats.waiting;
-        self.stats_when("the queue is drained", |stats| unfinished(stats) == 0).await
+        self.stats_when("the queue is drained", |stats| stats.unfinished() == 0).await
     }
 
     pub(crate) async fn job(&self, id: &JobId) -> JobInfo {

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use windlass::WorkerBuilder;
 
 use crate::cli::{self, ExtraCommand, Request};
-use crate::commands::AddState;
+use crate::commands::Application;
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::settings::Settings;
@@ -22,7 +22,7 @@ type RunExtra = Box<dyn FnOnce(Vec<OsString>) -> Pin<Box<dyn Future<Output = Exi
 #[derive(Default)]
 #[must_use = "a daemon does nothing until `run` is awaited"]
 pub struct Daemon {
-    states: Vec<AddState>,
+    application: Application,
     extras: Vec<(ExtraCommand, RunExtra)>,
 }
 
@@ -34,7 +34,9 @@ impl Daemon {
 
     /// Gives `value` to the handlers that take a `&T`.
     pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
-        self.states.push(Box::new(|worker: WorkerBuilder| Box::pin(async { Ok(worker.state(value)) })));
+        self.application
+            .states
+            .push(Box::new(|worker: WorkerBuilder| Box::pin(async { Ok(worker.state(value)) })));
         self
     }
 
@@ -47,7 +49,7 @@ impl Daemon {
         T: Send + Sync + 'static,
         E: Into<Box<dyn Error + Send + Sync>>,
     {
-        self.states.push(Box::new(|worker: WorkerBuilder| {
+        self.application.states.push(Box::new(|worker: WorkerBuilder| {
             Box::pin(async {
                 let value = build().await.map_err(|error| {
                     let cause = with_causes(&*error.into());
@@ -59,10 +61,9 @@ impl Daemon {
         self
     }
 
-    /// What `workers` shows as the version of a `work` process, such as `env!("CARGO_PKG_VERSION")` or a commit.
+    /// What `workers` shows as the version of this process, such as `env!("CARGO_PKG_VERSION")` or a commit.
     pub fn version(mut self, version: impl Into<String>) -> Self {
-        let version = version.into();
-        self.states.push(Box::new(|worker: WorkerBuilder| Box::pin(async { Ok(worker.version(version)) })));
+        self.application.version = Some(version.into());
         self
     }
 
@@ -97,7 +98,7 @@ impl Daemon {
             Ok(Request::Print(text)) => text.print(),
             Ok(Request::Run { command, flags, json }) => {
                 match Settings::load(&flags).and_then(|settings| Context::new(settings, json)) {
-                    Ok(context) => return command.run(context, self.states).await,
+                    Ok(context) => return command.run(context, self.application).await,
                     Err(failure) => Err(failure),
                 }
             }

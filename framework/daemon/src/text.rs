@@ -50,8 +50,10 @@ fn mask_word(word: &str) -> String {
     {
         word.replace_range(authority + colon + 1..at, "***");
     }
-    for parameter in ["?pass=", "&pass=", "?password=", "&password="] {
-        if let Some(start) = word.find(parameter).map(|found| found + parameter.len()) {
+    for parameter in ["pass=", "password="] {
+        if let Some(start) = word.find(parameter).map(|found| found + parameter.len())
+            && word[..start].contains(['?', '&'])
+        {
             let end = word.trim_end_matches(['\'', '"', ';', ':']).len();
             word.replace_range(start..end.max(start), "***");
         }
@@ -80,6 +82,10 @@ mod tests {
             ("found 'redis://:secret@host:1/0' here", "found 'redis://:***@host:1/0' here"),
             ("--url=rediss://app:p@s/s#:@host", "--url=rediss://app:***@host"),
             ("'unix:///r.sock?db=1&pass=secret';", "'unix:///r.sock?db=1&pass=***';"),
+            (
+                "redis+sentinel://h/main?sentinel_password=secret",
+                "redis+sentinel://h/main?sentinel_password=***",
+            ),
             ("redis://host:1 refused ada@example.com", "redis://host:1 refused ada@example.com"),
             ("a@b://c mailto:ada@example.com", "a@b://c mailto:ada@example.com"),
         ] {

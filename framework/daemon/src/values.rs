@@ -2,16 +2,19 @@
 
 use std::net::SocketAddr;
 use std::num::IntErrorKind;
+use std::panic::catch_unwind;
 use std::time::{Duration, SystemTime};
 
 use bytesize::ByteSize;
 use chrono::{DateTime, FixedOffset, SecondsFormat, Utc};
 
 pub(crate) fn duration(text: &str) -> Result<Duration, String> {
-    humantime::parse_duration(text).map_err(|error| match error {
-        humantime::DurationError::NumberOverflow => "the duration is too long".into(),
-        _ => "a duration is a number and a unit, such as 500ms, 30s, 5m, 2h or 7d".into(),
-    })
+    // It panics on a sum that is exactly one nanosecond too long.
+    match catch_unwind(|| humantime::parse_duration(text)) {
+        Ok(Ok(duration)) => Ok(duration),
+        Ok(Err(humantime::DurationError::NumberOverflow)) | Err(_) => Err("the duration is too long".into()),
+        Ok(Err(_)) => Err("a duration is a number and a unit, such as 500ms, 30s, 5m, 2h or 7d".into()),
+    }
 }
 
 pub(crate) fn size(text: &str) -> Result<usize, String> {
@@ -99,6 +102,13 @@ mod tests {
     fn what_is_not_a_time_is_refused() {
         for text in ["", "tomorrow", "2030-01-31", "2030-02-30T09:00:00Z", "01/02/2030", "1900000000"] {
             assert!(time(text).unwrap_err().contains("RFC 3339"), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_duration_that_overflows_is_too_long() {
+        for text in ["18446744073709551615s 1000ms", "18446744073709551616s"] {
+            assert!(duration(text).unwrap_err().contains("too long"), "{text}");
         }
     }
 

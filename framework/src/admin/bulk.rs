@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Admin;
-use super::info::shown_failures;
+use super::info::{hidden_names, shown_failures};
 use crate::store::{Position, Repair, StoredJob, Target};
 use crate::{Error, JobState};
 
@@ -135,7 +135,9 @@ impl BulkRepair {
     }
 
     fn matches(&self, job: &StoredJob) -> bool {
-        let last_error = || shown_failures(&job.envelope).pop().map(|failure| failure.message);
+        let last_error = || {
+            shown_failures(&job.envelope, &hidden_names(&job.envelope)).pop().map(|failure| failure.message)
+        };
         self.handler.as_ref().is_none_or(|name| name == job.envelope.name())
             && (self.error.is_none() || self.error == last_error())
     }

@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use super::QueueTotals;
 use crate::job::{Envelope, redacted, scrubbed, time};
 use crate::store::{Position, StoredJob};
 use crate::{Handler, JobFailure, JobId, JobState, Priority};
@@ -47,6 +48,11 @@ impl QueueStats {
         self.running + if self.paused { 0 } else { self.ready + self.due }
     }
 
+    /// How many jobs are in any state but dead. This is what [`max_backlog`](Self::max_backlog) limits.
+    pub fn unfinished(&self) -> u64 {
+        self.ready + self.running + self.scheduled + self.waiting
+    }
+
     /// How many jobs are in `state`.
     pub fn jobs(&self, state: JobState) -> u64 {
         match state {
@@ -56,76 +62,6 @@ impl QueueStats {
             JobState::Running => self.running,
             JobState::Dead => self.dead,
         }
-    }
-}
-
-/// What has happened in a queue since it was created.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct QueueTotals {
-    /// Jobs that succeeded.
-    pub done: u64,
-    /// Attempts that ended in an error, a panic or a timeout.
-    pub failed: u64,
-    /// Jobs that went dead.
-    pub died: u64,
-    /// Jobs that ended because they were cancelled.
-    pub cancelled: u64,
-    /// Jobs that were made ready again because their lease ran out.
-    pub recovered: u64,
-    /// Dead jobs that were deleted for being past their retention.
-    pub evicted: u64,
-    /// Enqueues that made no job, because another had the unique key.
-    pub duplicates: u64,
-    /// Times that a worker saw Redis lose the queue. The other totals start again then.
-    pub data_losses: u64,
-    /// Ticks of schedules that made no job.
-    pub skipped_ticks: u64,
-}
-
-impl QueueTotals {
-    /// As the queue's `meta` hash has them.
-    pub(super) const NAMES: [&str; 9] = [
-        "done",
-        "failed",
-        "died",
-        "cancelled",
-        "recovered",
-        "evicted",
-        "duplicates",
-        "data_losses",
-        "skipped_ticks",
-    ];
-
-    pub(super) fn new(totals: [u64; 9]) -> Self {
-        let [done, failed, died, cancelled, recovered, evicted, duplicates, data_losses, skipped_ticks] =
-            totals;
-        Self { done, failed, died, cancelled, recovered, evicted, duplicates, data_losses, skipped_ticks }
-    }
-
-    pub(super) fn by_name(&self) -> impl Iterator<Item = (&'static str, u64)> {
-        let Self {
-            done,
-            failed,
-            died,
-            cancelled,
-            recovered,
-            evicted,
-            duplicates,
-            data_losses,
-            skipped_ticks,
-        } = *self;
-        Self::NAMES.into_iter().zip([
-            done,
-            failed,
-            died,
-            cancelled,
-            recovered,
-            evicted,
-            duplicates,
-            data_losses,
-            skipped_ticks,
-        ])
     }
 }
 
@@ -196,23 +132,22 @@ impl JobInfo {
             rate: envelope.rate().map(Into::into),
             priority: envelope.priority().unwrap_or_default(),
             unique_key: envelope.unique_key().map(Into::into),
-            errors: shown_failures(&envelope),
+            errors: shown_failures(&envelope, &hidden),
         }
     }
 }
 
 /// A job from a producer that does not know its handler says nothing itself.
-fn hidden_names(envelope: &Envelope) -> Vec<String> {
+pub(super) fn hidden_names(envelope: &Envelope) -> Vec<String> {
     let mut names = envelope.redacted_names();
-    names.extend(Handler::redacted_names(envelope.name()).iter().map(|&name| name.into()));
+    names.extend(Handler::redacted_names(envelope.meant_for()).iter().map(|&name| name.into()));
     names
 }
 
 /// A worker scrubs an error before it stores it, but an older one may not have known to.
-pub(super) fn shown_failures(envelope: &Envelope) -> Vec<JobFailure> {
-    let hidden = hidden_names(envelope);
+pub(super) fn shown_failures(envelope: &Envelope, hidden: &[String]) -> Vec<JobFailure> {
     let scrub = |failure: JobFailure| JobFailure {
-        message: scrubbed(failure.message, envelope.payload(), &hidden),
+        message: scrubbed(failure.message, envelope.payload(), hidden),
         ..failure
     };
     envelope.failures().into_iter().map(scrub).collect()

@@ -46,7 +46,7 @@ impl Admin {
     }
 
     pub(super) async fn held_lock(&self, name: String) -> Result<Option<HeldLock>, Error> {
-        let (left, fence) = LockStore::for_looking(&self.store).show(&name).await?;
-        Ok(left.map(|left| HeldLock { name, expires_in: (left < Duration::MAX).then_some(left), fence }))
+        let read = LockStore::for_looking(&self.store).show(&name).await?;
+        Ok(read.is_held.then_some(HeldLock { name, expires_in: read.expires_in, fence: read.fence }))
     }
 }

@@ -9,6 +9,7 @@ mod overrides;
 mod readings;
 mod repair;
 mod schedules;
+mod totals;
 mod why;
 mod workers;
 
@@ -17,12 +18,13 @@ use std::fmt;
 pub use bulk::{BulkProgress, BulkRepair, RepairAction};
 pub use doctor::{Finding, Severity};
 use futures_util::future::try_join_all;
-pub use info::{Cursor, JobInfo, JobPage, QueueStats, QueueTotals};
+pub use info::{Cursor, JobInfo, JobPage, QueueStats};
 pub use locks::{HeldLock, HeldLocks};
 pub use overrides::{Limit, LimitOverride, LimitTarget};
 pub use readings::Readings;
 pub use repair::CancelOutcome;
 pub use schedules::{ScheduleCursor, ScheduleInfo, SchedulePage};
+pub use totals::QueueTotals;
 pub use why::{Reason, Why};
 pub use workers::{WorkerInfo, WorkerQueue};
 

@@ -19,6 +19,11 @@ pub enum Limit {
 }
 
 impl Limit {
+    /// Whether it lets no job start.
+    pub fn is_zero(self) -> bool {
+        matches!(self, Self::Concurrency(0) | Self::Rate(0, _))
+    }
+
     pub(crate) fn from_rate(rate: Rate) -> Self {
         Self::Rate(rate.limit, Duration::from_millis(rate.per_ms))
     }

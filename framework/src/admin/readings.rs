@@ -22,8 +22,7 @@ impl Admin {
         let (stats, presences, servers, slow_commands) =
             tokio::try_join!(self.stats(), store.presences(), store.servers(), store.slow_commands())?;
         let with_workers = |stats: QueueStats| {
-            let workers =
-                presences.iter().filter(|presence| presence.slots.contains_key(&stats.name)).count();
+            let workers = presences.iter().filter(|presence| presence.serves(&stats.name)).count();
             (stats, workers)
         };
         Ok(Readings { queues: stats.into_iter().map(with_workers).collect(), servers, slow_commands })

@@ -47,7 +47,9 @@ impl ForeignEntry {
             let framed = |field: &Vec<u8>| [format!("{}:", field.len()).as_bytes(), field, b","].concat();
             let payload: Vec<u8> = self.fields.iter().flat_map(framed).collect();
             let writer = EnvelopeWriter::new(self.serial(), "(malformed)", payload.len());
-            let envelope = writer.field("enc", Some("netstrings")).payload(&payload);
+            let meant_for = self.handler_name().filter(|name| check_job_name(name).is_ok());
+            let envelope =
+                writer.field("enc", Some("netstrings")).field("meant_for", meant_for).payload(&payload);
             Adoption { envelope, due_ms: None, malformed: Some(Failure::new(FailureKind::Malformed, fault)) }
         })
     }
@@ -75,6 +77,11 @@ impl ForeignEntry {
         if encoding.is_none() {
             serde_json::from_str::<serde::de::IgnoredAny>(args)
                 .map_err(|error| format!("`args` is not JSON: {error}"))?;
+            if !args.trim_start().starts_with('{') {
+                return Err(
+                    "`args` is not a JSON object: key it by parameter name, and encode it once".into()
+                );
+            }
         }
         let key = fields.remove("key").map(Value::from);
         let headers = (!fields.is_empty()).then(|| Value::from_iter(fields));

@@ -78,9 +78,21 @@ pub(crate) fn line_name(kind: &str, scope: &str, key: Option<&str>) -> String {
 
 /// The scope and key in a [`line_name`].
 pub(crate) fn parse_line_name(name: &str) -> Option<(String, Option<String>)> {
-    let mut parts =
-        name.splitn(3, ':').skip(1).map(|part| percent_decode_str(part).decode_utf8_lossy().into());
+    let mut parts = name.splitn(3, ':').skip(1).map(unescaped);
     Some((parts.next()?, parts.next()))
+}
+
+pub(super) fn singleton_gate(lock: &str) -> String {
+    stored_key("singleton", lock)
+}
+
+/// The lock in a [`singleton_gate`], or `None` for any other gate.
+pub(crate) fn singleton_lock(gate: &str) -> Option<String> {
+    gate.strip_prefix("singleton:").map(unescaped)
+}
+
+fn unescaped(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into()
 }
 
 fn escaped(text: &str, is_special: impl Fn(char) -> bool) -> String {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use humantime::format_duration;
 use serde::{Deserialize, Serialize};
 
-use super::key::{line_name, stored_key};
+use super::key::{line_name, singleton_gate, stored_key};
 use super::time::MAX_SPAN;
 use super::{EnvelopeWriter, Priority};
 
@@ -153,7 +153,7 @@ impl Applied {
     pub(crate) fn write(&self, mut writer: EnvelopeWriter) -> EnvelopeWriter {
         if let Some((gate, key)) = self.gate.zip(self.keys.gate.as_deref()) {
             let (gate, limit, ordered) = match gate {
-                Gate::Singleton { ordered } => (stored_key("singleton", key), 1, ordered),
+                Gate::Singleton { ordered } => (singleton_gate(key), 1, ordered),
                 Gate::Concurrency(limit) => (line_name("concurrency", &self.scope, Some(key)), limit, false),
             };
             writer = writer

@@ -24,7 +24,7 @@ pub(crate) use foreign::{Adoption, ForeignEntry, digest_of_fields};
 pub use id::JobId;
 pub(crate) use id::{EntryId, Serial};
 pub use key::{KeyPart, digest_key, render_key};
-pub(crate) use key::{line_name, parse_line_name, stored_key};
+pub(crate) use key::{line_name, parse_line_name, singleton_lock, stored_key};
 pub(crate) use limits::Applied;
 pub use limits::{Gate, Hold, Keys, Limits, Rate};
 pub(crate) use names::{check_job_name, check_key_part};

@@ -61,8 +61,8 @@ impl Lock {
     pub async fn inspect(&self) -> Result<Option<LockInfo>, Error> {
         check_name(&self.name)?;
         let (locker, name) = (self.locker.clone(), self.name.clone());
-        let (left, fence) = self.locker.call(async move { locker.servers.first().show(&name).await }).await?;
-        Ok(left.map(|left| LockInfo { expires_in: (left < Duration::MAX).then_some(left), fence }))
+        let read = self.locker.call(async move { locker.servers.first().show(&name).await }).await?;
+        Ok(read.is_held.then_some(LockInfo { expires_in: read.expires_in, fence: read.fence }))
     }
 }
 

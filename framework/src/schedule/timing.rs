@@ -68,7 +68,9 @@ impl Line {
     }
 
     fn every(interval: &str) -> Result<Self, String> {
-        let whole = humantime::parse_duration(interval).ok().filter(|span| span.subsec_nanos() == 0);
+        // It panics on a sum that is exactly one nanosecond too long.
+        let span = std::panic::catch_unwind(|| humantime::parse_duration(interval).ok()).unwrap_or(None);
+        let whole = span.filter(|span| span.subsec_nanos() == 0);
         match whole.map(|span| span.as_secs()) {
             Some(seconds @ 1..=LONGEST_INTERVAL_S) => Ok(Self::EverySeconds(seconds as i64)),
             _ => Err("the interval must be whole seconds from 1s to 366d, as in `@every 90s`".into()),

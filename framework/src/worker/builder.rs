@@ -8,7 +8,7 @@ use std::time::Duration;
 use humantime::format_duration;
 
 use super::caretaker::Charge;
-use super::{Health, Plan, StopHandle, Worker};
+use super::{Health, Plan, Worker};
 use crate::handler::{Environment, StateMap};
 use crate::job::check_key_part;
 use crate::store::Retention;
@@ -185,8 +185,7 @@ impl WorkerBuilder {
             declarations,
             charge,
         };
-        let stop = StopHandle::new();
-        Ok(Worker { health: Health::new(&plan, stop.clone()), plan, stop })
+        Ok(Worker { health: Health::new(&plan), plan })
     }
 
     fn handlers(&self) -> Result<Vec<&'static Handler>, Error> {

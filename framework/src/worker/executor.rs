@@ -146,12 +146,16 @@ impl Run {
         let mut thread = tokio::task::spawn_blocking(move || span.in_scope(handler));
         let joined = match self.until_cancelled(&mut thread, deadline).await {
             Some(joined) => joined,
-            None => thread.await,
+            None => {
+                // It stops only a handler that still waits for a thread of the pool.
+                thread.abort();
+                thread.await
+            }
         };
         match joined.map_err(|error| error.try_into_panic()) {
             Ok(returned) => Some(returned),
             Err(Ok(panic)) => std::panic::resume_unwind(panic),
-            Err(Err(_runtime_is_shutting_down)) => None,
+            Err(Err(_never_started)) => None,
         }
     }
 

@@ -42,9 +42,9 @@ struct Pulse {
 }
 
 impl Health {
-    pub(super) fn new(plan: &Plan, stop: StopHandle) -> Self {
+    pub(super) fn new(plan: &Plan) -> Self {
         Self(Arc::new(Vitals {
-            stop,
+            stop: StopHandle::new(),
             slots: plan.slots_by_queue.values().sum(),
             longest_silence: plan.lease.max(SHORTEST_SILENCE),
             pulse: Mutex::default(),
@@ -91,6 +91,10 @@ impl Health {
     /// How many jobs may run at once, over all queues.
     pub fn slots(&self) -> usize {
         self.0.slots
+    }
+
+    pub(super) fn stop(&self) -> &StopHandle {
+        &self.0.stop
     }
 
     pub(super) fn note_contact(&self, outcome: &Result<(), Error>) {

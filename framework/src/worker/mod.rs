@@ -44,7 +44,6 @@ use crate::{Client, Error, ErrorKind, Handler, Priority};
 #[must_use = "a worker does nothing until it is run"]
 pub struct Worker {
     plan: Plan,
-    stop: StopHandle,
     health: Health,
 }
 
@@ -83,7 +82,7 @@ impl Worker {
 
     /// A way to stop this worker from any thread.
     pub fn stop_handle(&self) -> StopHandle {
-        self.stop.clone()
+        self.health.stop().clone()
     }
 
     /// A way to ask how this worker is, from any thread.
@@ -96,11 +95,12 @@ impl Worker {
     /// It returns at most 2 s after the grace. A handler that blocks its thread may outlive it, though its
     /// job has been handed back. Dropping this future is like [`StopHandle::stop_now`].
     pub async fn run(self) -> Result<(), Error> {
-        let Self { plan, stop, health } = self;
+        let Self { plan, health } = self;
+        let stop = health.stop();
         let _stop_on_drop = (stop.asked.clone().drop_guard(), stop.hurried.clone().drop_guard());
         let (report, outcome) = tokio::sync::oneshot::channel();
         let handler_runtime = tokio::runtime::Handle::current();
-        let supervise = move || _ = report.send(supervisor::run(plan, stop, health, handler_runtime));
+        let supervise = move || _ = report.send(supervisor::run(plan, health, handler_runtime));
         std::thread::Builder::new().name("windlass".into()).spawn(supervise).map_err(broke_down)?;
         outcome.await.map_err(|_| broke_down("its thread panicked"))?
     }

@@ -16,8 +16,7 @@ use super::meters::Meters;
 use super::served::{Process, ServedQueue};
 use super::slots::Slots;
 use super::{
-    Health, Plan, StopHandle, announcer, broke_down, caretaker, fetcher, finisher, heartbeat, promoter,
-    scheduler, upkeep,
+    Health, Plan, announcer, broke_down, caretaker, fetcher, finisher, heartbeat, promoter, scheduler, upkeep,
 };
 use crate::handler::{CancelReason, Environment};
 use crate::store::{Consumer, Hazard, QueueStore, Store};
@@ -28,15 +27,10 @@ const TIME_FOR_LAST_ACKS: Duration = Duration::from_millis(100);
 const TIME_TO_LEAVE: Duration = Duration::from_millis(900);
 
 /// Runs the worker on the calling thread.
-pub(super) fn run(
-    plan: Plan,
-    stop: StopHandle,
-    health: Health,
-    handler_runtime: Handle,
-) -> Result<(), Error> {
+pub(super) fn run(plan: Plan, health: Health, handler_runtime: Handle) -> Result<(), Error> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(broke_down)?;
     let outcome =
-        runtime.block_on(async { Supervisor::start(plan, stop, health, handler_runtime).supervise().await });
+        runtime.block_on(async { Supervisor::start(plan, health, handler_runtime).supervise().await });
     // A DNS look-up that hangs must not hold up the exit.
     runtime.shutdown_background();
     outcome
@@ -52,7 +46,7 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    fn start(plan: Plan, stop: StopHandle, health: Health, handler_runtime: Handle) -> Self {
+    fn start(plan: Plan, health: Health, handler_runtime: Handle) -> Self {
         series::describe();
         series::start_at_zero();
         let client_store = plan.environment.client.store();
@@ -69,7 +63,7 @@ impl Supervisor {
             plan,
             consumer,
             services: Handle::current(),
-            stop,
+            stop: health.stop().clone(),
             outage: Default::default(),
             suspect_turn,
         });

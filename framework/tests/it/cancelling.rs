@@ -141,3 +141,37 @@ async fn racing_with_fetch_promotion_retry_and_recovery_ends_every_job_exactly_o
     .await;
     fixture.assert_nothing_is_left();
 }
+
+#[job]
+fn blocks(journal: &Journal, ctx: &JobContext) {
+    journal.note("blocks", ctx);
+}
+
+#[test]
+fn a_blocking_job_that_times_out_while_it_waits_for_a_thread_never_starts() {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.max_blocking_threads(1).enable_all().build().unwrap().block_on(async {
+        let fixture = Fixture::new().await;
+        let (free, freed) = std::sync::mpsc::channel::<()>();
+        let worker = fixture.worker().handler::<BlocksJob>().build().unwrap();
+        let health = worker.health();
+        tokio::spawn(worker.run());
+        tokio::task::spawn_blocking(move || freed.recv());
+        let id = fixture.enqueue(blocks().timeout(Duration::from_millis(1)).retries(0)).await;
+        eventually("it has a slot", async || health.running() == 1).await;
+        // Timers fire in order, so the job's has by the end of this one.
+        tokio::time::sleep(Duration::from_millis(10)).await;
+
+        drop(free);
+        fixture.job_when(&id, JobState::Dead).await;
+        assert!(fixture.labels().is_empty());
+    });
+}
+
+#[tokio::test]
+async fn cancelling_in_a_queue_that_does_not_exist_leaves_no_key() {
+    let fixture = Fixture::new().await;
+    let id = "01KDB3V5K7E9XAB4N6M8P0R1ST-gone".parse().unwrap();
+    assert_eq!(fixture.client.admin().cancel(&id).await.unwrap(), CancelOutcome::TooLate);
+    assert!(fixture.server.call::<Vec<String>>(&["KEYS", "*"]).is_empty());
+}

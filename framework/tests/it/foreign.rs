@@ -50,9 +50,10 @@ async fn a_raw_entry_waits_for_its_run_at() {
 #[tokio::test]
 async fn a_malformed_entry_goes_dead_intact_and_holds_up_nothing() {
     let fixture = Fixture::new().await;
-    let entries: [(&[&str], &str); 6] = [
+    let entries: [(&[&str], &str); 7] = [
         (&["name", "note"], "no `job` field"),
         (&["job", "note", "args", "{oops"], "not JSON"),
+        (&["job", "note", "args", r#"["label"]"#], "not a JSON object"),
         (&["job", "a\nb"], "bad job name"),
         (&["job", "note", "job", "fail"], "given twice"),
         (&["job", "note", "run_at", "soon"], "`run_at`"),
@@ -62,7 +63,7 @@ async fn a_malformed_entry_goes_dead_intact_and_holds_up_nothing() {
     fixture.server.call::<()>(&["EVAL", r"redis.call('XADD', KEYS[1], '*', 'job', '\255\0')", "1", READY]);
     fixture.enqueue(note("fine".into())).await;
     let _worker = start(fixture.worker());
-    fixture.stats_when("all have ended", |stats| (stats.dead, stats.totals.done) == (7, 1)).await;
+    fixture.stats_when("all have ended", |stats| (stats.dead, stats.totals.done) == (8, 1)).await;
 
     let mut dead = fixture.list(JobState::Dead, 100).await;
     dead.sort_by(|a, b| a.id.cmp(&b.id));
@@ -71,7 +72,7 @@ async fn a_malformed_entry_goes_dead_intact_and_holds_up_nothing() {
         assert_eq!((&job.args[..], job.errors[0].kind), (framed.as_bytes(), FailureKind::Malformed));
         assert!(job.errors[0].message.contains(cause), "{job:?}");
     }
-    assert_eq!(dead[6].args, b"3:job,2:\xff\0,");
+    assert_eq!(dead[7].args, b"3:job,2:\xff\0,");
 }
 
 #[tokio::test]

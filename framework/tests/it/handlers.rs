@@ -141,3 +141,17 @@ fn arguments_in_json_are_checked_against_the_handler() {
         assert!(error.contains(cause) && error.contains("billing.charge(cents: u64, "), "{error}");
     }
 }
+
+#[job]
+async fn measure(readings: Vec<f64>, journal: &Journal, ctx: &JobContext) {
+    journal.note(format!("{readings:?}"), ctx);
+}
+
+#[tokio::test]
+async fn floats_arrive_to_the_last_digit() {
+    let (fixture, mut random) = (Fixture::new().await, fastrand::Rng::with_seed(1));
+    let readings: Vec<_> = (0..200).map(|_| random.f64() * 1000.0).collect();
+    fixture.enqueue(measure(readings.clone())).await;
+    let _worker = start(fixture.worker().handler::<MeasureJob>());
+    assert_eq!(fixture.started(1).await[0].label, format!("{readings:?}"));
+}

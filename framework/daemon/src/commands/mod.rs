@@ -14,7 +14,7 @@ mod workers;
 
 use std::process::ExitCode;
 
-pub(crate) use self::work::AddState;
+pub(crate) use self::work::Application;
 use crate::context::Context;
 use crate::logging::{self, LogFormat};
 use crate::settings::{self, Scope};
@@ -55,7 +55,7 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    pub(crate) async fn run(self, mut context: Context, states: Vec<AddState>) -> ExitCode {
+    pub(crate) async fn run(self, mut context: Context, application: Application) -> ExitCode {
         // A brief command says all that it has to say in its result, or in one line of error.
         let is_service = matches!(self, Self::Work | Self::Serve);
         let format = context.settings.log_format;
@@ -64,8 +64,8 @@ impl Command {
         }
         let mut own_exit_code = ExitCode::SUCCESS;
         let outcome = match self {
-            Self::Work => work::run(&context, states).await,
-            Self::Serve => work::serve(&context).await,
+            Self::Work => work::run(&context, application).await,
+            Self::Serve => work::serve(&context, application).await,
             Self::Enqueue(enqueue) => enqueue.run(&mut context).await,
             Self::Stats(stats) => stats.run(&mut context).await,
             Self::Workers => workers::run(&mut context).await,

@@ -11,18 +11,27 @@ use crate::settings::Settings;
 use crate::shutdown::Shutdown;
 use crate::{http, logging, systemd};
 
-/// Builds one of the application's values and gives it to the worker.
-pub(crate) type AddState =
-    Box<dyn FnOnce(WorkerBuilder) -> Pin<Box<dyn Future<Output = Result<WorkerBuilder, Failure>>>>>;
-
-pub(super) async fn run(context: &Context, states: Vec<AddState>) -> Result<(), Failure> {
-    let plan = Plan::of(&context.settings, false)?;
-    supervise(context, plan, async |builder| equip(builder, &context.settings, states).await).await
+/// What the application has told its [`Daemon`](crate::Daemon).
+#[derive(Default)]
+pub(crate) struct Application {
+    pub(crate) states: Vec<AddState>,
+    pub(crate) version: Option<String>,
 }
 
-pub(super) async fn serve(context: &Context) -> Result<(), Failure> {
+/// Builds one of the application's values and gives it to the worker.
+type AddState =
+    Box<dyn FnOnce(WorkerBuilder) -> Pin<Box<dyn Future<Output = Result<WorkerBuilder, Failure>>>>>;
+
+pub(super) async fn run(context: &Context, application: Application) -> Result<(), Failure> {
+    let (plan, Application { states, version }) = (Plan::of(&context.settings, false)?, application);
+    let finish = async |builder| equip(with_version(builder, version), &context.settings, states).await;
+    supervise(context, plan, finish).await
+}
+
+pub(super) async fn serve(context: &Context, application: Application) -> Result<(), Failure> {
     let plan = Plan::of(&context.settings, true)?;
-    supervise(context, plan, async |builder| Ok(builder.upkeep_only())).await
+    supervise(context, plan, async |builder| Ok(with_version(builder, application.version).upkeep_only()))
+        .await
 }
 
 /// Whether a flag of `work` means anything to a process that runs no jobs.
@@ -75,6 +84,13 @@ fn configure(client: Client, settings: &Settings) -> WorkerBuilder {
         .dead_retention(settings.dead_retention)
         .dead_limit(settings.dead_limit as u64)
         .max_error_size(settings.max_error_size)
+}
+
+fn with_version(builder: WorkerBuilder, version: Option<String>) -> WorkerBuilder {
+    match version {
+        Some(version) => builder.version(version),
+        None => builder,
+    }
 }
 
 async fn equip(

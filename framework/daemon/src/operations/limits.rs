@@ -73,7 +73,9 @@ impl Target {
         if let Some(handler) = handler {
             limits.iter().try_for_each(|limit| self.check(handler, limit, caller))?;
         }
-        let target = LimitTarget::new(queue, handler.map_or(name, |handler| handler.scope()));
+        // Jobs that were queued before a rename have the former name as their scope.
+        let own_scope = handler.filter(|handler| handler.scope() != handler.name());
+        let target = LimitTarget::new(queue, own_scope.map_or(name, |handler| handler.scope()));
         Ok(self.key.into_iter().fold(target, LimitTarget::key))
     }
 

@@ -20,6 +20,11 @@ async fn panic_twice() -> JobResult {
     panic!("in the handler")
 }
 
+#[job(retries = 0, redact = ["password"])]
+async fn sign_in(user: String, password: String) -> JobResult {
+    panic!("{user} gave {password}")
+}
+
 struct OwnRecorder(Option<PrometheusHandle>);
 
 #[job]
@@ -36,6 +41,7 @@ fn block_for_ever() -> ! {
 pub(crate) async fn main(role: String) -> ExitCode {
     let recorder = (role == "own recorder").then(|| PrometheusBuilder::new().install_recorder().unwrap());
     Daemon::new()
+        .version("shop 7")
         .state(OwnRecorder(recorder))
         .state(Motto("blocking the runtime"))
         .try_state(async move || {

@@ -4,12 +4,14 @@
 
 mod application;
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
 use libtest_mimic::{Arguments, Trial};
 use serde_json::Value;
-use windlass_test_support::{Listener, Process, Server, Signal};
+use windlass_test_support::{Listener, Process, Server, Signal, eventually};
 
 const ROLE: &str = "TEST_APPLICATION";
 
@@ -30,6 +32,9 @@ fn main() -> ExitCode {
         ),
         trial("an_applications_own_recorder_is_kept", own_recorder),
         trial("an_address_that_is_taken_ends_the_process_before_it_builds_its_state", address_in_use),
+        trial("work_and_serve_are_listed_with_the_applications_version", version),
+        trial("a_redacted_argument_is_in_no_page_answer_or_log_line", redaction),
+        trial("a_connection_that_leaves_its_request_unfinished_is_closed", silent_connection),
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
@@ -117,4 +122,54 @@ async fn address_in_use(server: Server) {
 
     assert_eq!(worker.exited().await.code(), Some(1));
     assert!(worker.log().contains(&format!("cannot listen on {taken}")));
+}
+
+async fn version(server: Server) {
+    let _processes = ["work", "serve"].map(|command| spawn(&server, "plain", &[command]));
+    eventually("both are listed", async || {
+        let mut listing = spawn(&server, "plain", &["workers"]);
+        assert!(listing.exited().await.success());
+        listing.log().matches("shop 7").count() == 2
+    })
+    .await;
+}
+
+async fn redaction(server: Server) {
+    let arguments = r#"{"user":"ada","password":"hunter2"}"#;
+    let mut enqueue = spawn(&server, "plain", &["enqueue", "sign_in", arguments]);
+    assert!(enqueue.exited().await.success());
+    let id = enqueue.log().trim().to_owned();
+    let worker = spawn(&server, "plain", &["work", "--admin", "--listen", "127.0.0.1:0", "--log", "debug"]);
+    let http = Listener::of(&worker).await;
+    http.reports(&["windlass_queue_jobs", "dead"], 1.0).await;
+
+    for path in [&format!("/jobs/{id}"), "/jobs?state=dead"] {
+        for prefix in ["", "/api/v1"] {
+            let (_, body) = http.get(&format!("{prefix}{path}"));
+            assert!(body.contains("ada gave") && !body.contains("hunter2"), "{prefix}{path}: {body}");
+        }
+    }
+    let malformed = ["job", "sign_in", "args", arguments, "run_at", "tomorrow"];
+    server.call::<()>(&[&["XADD", "windlass:{default}:ready", "*"], &malformed[..]].concat());
+    http.reports(&["windlass_queue_jobs", "dead"], 2.0).await;
+    assert!(!http.get("/api/v1/jobs?state=dead").1.contains("hunter2"));
+    assert!(!http.get("/api/v1/jobs?state=dead&search=hunter2").1.contains(&id));
+    assert!(http.get("/api/v1/jobs?state=dead&search=ada").1.contains(&id));
+    assert!(worker.log().contains("ada gave") && !worker.log().contains("hunter2"), "{}", worker.log());
+}
+
+async fn silent_connection(server: Server) {
+    let worker = spawn(&server, "plain", &["serve", "--listen", "127.0.0.1:0"]);
+    let address = Listener::of(&worker).await.address;
+    let half_a_body = "POST /api/v1/jobs HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n\
+        content-length: 9\r\n\r\n{";
+    let connections = ["GET /livez HTTP/1.1\r\n", half_a_body].map(|start| {
+        let mut connection = TcpStream::connect(address).unwrap();
+        connection.write_all(start.as_bytes()).unwrap();
+        connection
+    });
+    for mut connection in connections {
+        connection.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        connection.read_to_end(&mut Vec::new()).expect("it is closed within a minute");
+    }
 }

@@ -5,7 +5,7 @@ use crate::admin::Admin;
 use crate::error::quoted;
 use crate::job::time::roughly;
 use crate::store::{Disagreement, Presence};
-use crate::{Error, QueueStats};
+use crate::{Error, LimitOverride, LimitTarget, QueueStats};
 
 const OLD_BACKLOG: Duration = Duration::from_secs(300);
 const LATE_TICK: Duration = Duration::from_secs(60);
@@ -19,6 +19,7 @@ impl Admin {
         for queue in &queues {
             unserved.extend(without_worker(queue, &processes));
             troubles.extend(in_trouble(queue).into_iter().flatten());
+            troubles.extend(self.limits(&queue.name).await?.iter().filter_map(holding));
             let audit = self.queue(&queue.name)?.audit().await?;
             (checked, jobs) = (checked + audit.checked, jobs + audit.jobs);
             faults.extend(audit.faults.into_iter().map(|fault| disagreement(&queue.name, fault)));
@@ -31,7 +32,7 @@ impl Admin {
             or_ok(
                 troubles,
                 "queues",
-                format!("none is paused, far behind or has dead jobs; queues: {}", queues.len()),
+                format!("none is paused, held, far behind or has dead jobs; queues: {}", queues.len()),
             ),
             or_ok(faults, "keys", format!("they agree; jobs checked: {checked} of {jobs}")),
         ]
@@ -40,8 +41,8 @@ impl Admin {
 }
 
 fn without_worker(queue: &QueueStats, processes: &[Presence]) -> Option<Finding> {
-    let (name, unfinished) = (&queue.name, queue.ready + queue.running + queue.scheduled + queue.waiting);
-    if unfinished == 0 || processes.iter().any(|process| process.slots.contains_key(name)) {
+    let (name, unfinished) = (&queue.name, queue.unfinished());
+    if unfinished == 0 || processes.iter().any(|process| process.serves(name)) {
         return None;
     }
     let remedy =
@@ -65,14 +66,13 @@ fn in_trouble(queue: &QueueStats) -> [Option<Finding>; 5] {
     let warn = |summary: String, remedy: String| {
         Finding::warning("queues", format!("queue {name} {summary}"), remedy)
     };
-    let backlog = queue.ready + queue.running + queue.scheduled + queue.waiting;
     [
         queue.paused.then(|| warn("is paused".into(), format!("`queues resume {name}` ends that"))),
         queue.oldest_ready.filter(|&age| age >= OLD_BACKLOG && !queue.paused).map(|age| {
             let remedy = "add workers or slots; `jobs why ID` says what holds one job up";
             warn(format!("has a job that has been ready for {}", roughly(age)), remedy.into())
         }),
-        queue.max_backlog.filter(|&limit| backlog >= limit).map(|limit| {
+        queue.max_backlog.filter(|&limit| queue.unfinished() >= limit).map(|limit| {
             let remedy = "add workers, or raise it with `queues max-backlog`";
             warn(format!("refuses enqueues, at its max_backlog of {limit}"), remedy.into())
         }),
@@ -86,6 +86,15 @@ fn in_trouble(queue: &QueueStats) -> [Option<Finding>; 5] {
             warn(format!("has dead jobs: {}", queue.dead), remedy)
         }),
     ]
+}
+
+fn holding(set: &LimitOverride) -> Option<Finding> {
+    let LimitTarget { queue, scope, key } = &set.target;
+    let key = key.as_ref().map(|key| format!(" with the key {}", quoted(key))).unwrap_or_default();
+    let summary = format!("queue {queue} holds jobs of {}{key} at a limit of 0", quoted(scope));
+    set.limit
+        .is_zero()
+        .then(|| Finding::warning("queues", summary, "`limits clear` lets them run".to_owned()))
 }
 
 fn disagreement(queue: &str, fault: Disagreement) -> Finding {

@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use self::situation::Situation;
 use super::Admin;
-use crate::job::parse_line_name;
+use crate::job::singleton_lock;
 use crate::{Error, JobId, JobState};
 
 /// What keeps a job from running.
@@ -92,7 +92,8 @@ impl Admin {
     /// Why a job is not running. `None` if it is done, was deleted or never existed.
     pub async fn why(&self, id: &JobId) -> Result<Option<Why>, Error> {
         let Some(situation) = self.situation(id).await? else { return Ok(None) };
-        let mut why = situation.explain();
+        let (reason, predicate) = situation.explain();
+        let mut why = Why { reason, sentence: format!("It {predicate}"), blocked_by: None };
         let Some(line) = situation.line.filter(|_| why.reason == Reason::BehindJob) else {
             return Ok(Some(why));
         };
@@ -103,9 +104,7 @@ impl Admin {
         if let Some(holder) = &why.blocked_by
             && let Some(situation) = self.situation(holder).await?
         {
-            let predicate = situation.explain().sentence;
-            why.sentence +=
-                &format!(" It is behind job {holder}, which {}", predicate.trim_start_matches("It "));
+            why.sentence += &format!(" It is behind job {holder}, which {}", situation.explain().1);
         }
         Ok(Some(why))
     }
@@ -120,8 +119,7 @@ impl Admin {
         )?;
         let Some(job) = job else { return Ok(None) };
         // Such a job tries for its lock several times a second, and is ready or scheduled in between.
-        let lock_name = job.gate.as_deref().filter(|gate| gate.starts_with("singleton:"));
-        let lock = match lock_name.and_then(|gate| parse_line_name(&format!(":{gate}"))?.1) {
+        let lock = match job.gate.as_deref().and_then(singleton_lock) {
             Some(name) if matches!(job.state, JobState::Ready | JobState::Scheduled) => {
                 self.held_lock(name).await?
             }

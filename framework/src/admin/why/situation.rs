@@ -2,16 +2,17 @@ use std::time::Duration;
 
 use humantime::format_rfc3339_seconds;
 
-use super::{Reason, Why};
+use super::Reason;
 use crate::admin::HeldLock;
 use crate::error::quoted;
-use crate::job::parse_line_name;
 use crate::job::time::{self, roughly};
+use crate::job::{parse_line_name, singleton_lock};
 use crate::store::{Line, Presence};
 use crate::{FailureKind, JobInfo, JobState, Limit, QueueStats};
 
 /// A singleton that is due sooner than this is only pausing between two tries for its lock.
 const LOCK_POLL: Duration = Duration::from_secs(1);
+/// As in `lua/lib/moves.lua`.
 const SUSPECT_AFTER_CRASHES: u32 = 2;
 
 /// All that bears on one job.
@@ -29,7 +30,7 @@ pub(super) struct Situation {
 type Cause = (Reason, String);
 
 impl Situation {
-    pub(super) fn explain(&self) -> Why {
+    pub(super) fn explain(&self) -> Cause {
         let (reason, predicate) = match (self.job.state, &self.line) {
             (JobState::Dead, _) => self.dead(),
             (JobState::Running, _) => self.running(),
@@ -43,11 +44,11 @@ impl Situation {
         // What would stop it even when its turn comes.
         let is_awaiting_turn = matches!(reason, Reason::DueLater | Reason::RateLimited | Reason::Held);
         let also = self.obstacle().filter(|_| is_awaiting_turn).map(|(_, also)| format!(" It also {also}."));
-        Why { reason, sentence: format!("It {predicate}.{}", also.unwrap_or_default()), blocked_by: None }
+        (reason, format!("{predicate}.{}", also.unwrap_or_default()))
     }
 
     fn workers(&self) -> impl Iterator<Item = &Presence> {
-        self.processes.iter().filter(|process| process.slots.contains_key(&self.job.queue))
+        self.processes.iter().filter(|process| process.serves(&self.job.queue))
     }
 
     fn dead(&self) -> Cause {
@@ -103,9 +104,9 @@ impl Situation {
             ahead => format!("is number {} in line", ahead + 1),
         };
         let (scope, key) = parse_line_name(&line.name).unwrap_or_default();
-        if let Some(lock) = line.name.strip_prefix("singleton:") {
+        if let Some(lock) = singleton_lock(&line.name) {
             let ending = "which runs one job at a time";
-            return (Reason::BehindJob, format!("{place} for the singleton {}, {ending}", quoted(lock)));
+            return (Reason::BehindJob, format!("{place} for the singleton {}, {ending}", quoted(&lock)));
         }
         let key = key.filter(|key| !key.is_empty()).map(|key| format!(" and key {}", quoted(&key)));
         let subject = format!("{}{}", quoted(&scope), key.unwrap_or_default());
@@ -115,7 +116,7 @@ impl Situation {
             "`limits set` changes that"
         };
         match Limit::parse(&line.limit) {
-            Some(Limit::Concurrency(0) | Limit::Rate(0, _)) => {
+            Some(limit) if limit.is_zero() => {
                 (Reason::Held, format!("is held, because the limit for {subject} is 0; {change}"))
             }
             Some(limit @ Limit::Rate(..)) => {

@@ -45,6 +45,14 @@ pub(crate) enum Release {
     Unsure,
 }
 
+/// A lock as anyone may see it.
+pub(crate) struct Reading {
+    pub(crate) is_held: bool,
+    pub(crate) expires_in: Option<Duration>,
+    /// The last one, which outlives the lock.
+    pub(crate) fence: Option<u64>,
+}
+
 /// The locks of one namespace, through a connection of their own: a renewal waits behind no large write.
 #[derive(Clone)]
 pub(crate) struct LockStore {
@@ -143,7 +151,7 @@ impl LockStore {
             _ if !unanswered.load(Relaxed) => Release::NotHeld,
             None => Release::Unsure,
             Some(fence) => {
-                let (_, last) = Box::pin(self.show(holder.name)).await?;
+                let last = Box::pin(self.show(holder.name)).await?.fence;
                 if fence.stood_until(started, last) { Release::Done } else { Release::NotHeld }
             }
         })
@@ -156,15 +164,13 @@ impl LockStore {
         self.persist(Effect::Repeatable, attempt).await.map(drop)
     }
 
-    /// The time that the lock has left if it is held, and its last fence.
-    pub(crate) async fn show(&self, name: &str) -> Result<(Option<Duration>, Option<u64>), Error> {
+    pub(crate) async fn show(&self, name: &str) -> Result<Reading, Error> {
         let keys = self.keys(name);
         let call = scripts::LOCK_SHOW.call(&[keys.lock(), keys.fence()]);
         let (ms, fence): (i64, _) =
             decode(self.persist(Effect::Repeatable, || call.send(&self.store.link)).await?)?;
         // -1 is a key that someone wrote by hand, with no expiry.
-        let left = if ms == -1 { Some(Duration::MAX) } else { ms.try_into().ok().map(Duration::from_millis) };
-        Ok((left, fence))
+        Ok(Reading { is_held: ms >= -1, expires_in: ms.try_into().ok().map(Duration::from_millis), fence })
     }
 
     fn keys(&self, name: &str) -> LockKeys {

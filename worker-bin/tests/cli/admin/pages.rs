@@ -65,6 +65,9 @@ async fn the_overview_says_what_keeps_jobs_from_running() {
     let (site, _process, _rig, _server) = start(&["serve"]).await;
     enqueue(&site, json!({"name": "resize", "queue": "images"})).await;
     assert!(site.get("/").await.body.contains("<b>images</b> has 1 job ready, and no live worker"));
+    site.send("POST /limits/set", &[FORM], "handler=resize&queue=images&concurrency=0").await;
+    assert!(site.get("/").await.body.contains("<b>images</b> has a limit of 0"));
+    assert!(site.get("/doctor").await.body.contains("holds jobs of &quot;resize&quot; at a limit of 0"));
     site.send("POST /queues/images/pause", &[], "").await;
     assert!(site.get("/").await.body.contains("<b>images</b> is paused"));
     assert_eq!(

@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use maud::{Markup, html};
-use windlass::{JobState, QueueStats, WorkerInfo};
+use windlass::{Admin, JobState, LimitOverride, QueueStats, WorkerInfo};
 
 use super::format::{counted, number, span};
 use super::widgets::{callout, jobs_page, onward, queue_page};
 use crate::admin::visit::Visit;
+use crate::failure::Failure;
+use crate::operations::limits;
 
 const OLD_BACKLOG: Duration = Duration::from_secs(60);
 const LATE_TICK: Duration = Duration::from_secs(60);
@@ -29,23 +31,34 @@ pub(super) struct Trouble {
     story: String,
 }
 
-/// The slots that live workers have for a queue.
-pub(super) fn slots(queue: &QueueStats, workers: &[WorkerInfo]) -> u64 {
-    workers
-        .iter()
-        .flat_map(|worker| &worker.queues)
-        .filter(|own| own.name == queue.name)
-        .map(|own| own.slots)
-        .sum()
+/// What lets jobs run: the live workers, and the limits that operators have set.
+pub(super) struct Capacity {
+    pub(super) workers: Vec<WorkerInfo>,
+    overrides: Vec<LimitOverride>,
+}
+
+impl Capacity {
+    pub(super) async fn read(admin: &Admin) -> Result<Self, Failure> {
+        Ok(Self { workers: admin.workers().await?, overrides: limits::overrides(admin).await? })
+    }
+
+    pub(super) fn slots(&self, queue: &QueueStats) -> u64 {
+        let shares = self.workers.iter().flat_map(|worker| &worker.queues);
+        shares.filter(|share| share.name == queue.name).map(|share| share.slots).sum()
+    }
+
+    fn holds_jobs_of(&self, queue: &QueueStats) -> bool {
+        self.overrides.iter().any(|set| set.target.queue == queue.name && set.limit.is_zero())
+    }
 }
 
 /// The worst comes first.
-pub(super) fn troubles_of(queue: &QueueStats, workers: &[WorkerInfo]) -> Vec<Trouble> {
+pub(super) fn troubles_of(queue: &QueueStats, capacity: &Capacity) -> Vec<Trouble> {
     let (mut troubles, ready) = (Vec::new(), counted(queue.ready + queue.due, "job"));
     let mut add = |tone, label, story| troubles.push(Trouble { tone, label, story });
     if queue.paused {
         add("warn", "Paused", format!("is paused, with {ready} ready. None starts until it is resumed."));
-    } else if queue.ready + queue.due > 0 && slots(queue, workers) == 0 {
+    } else if queue.ready + queue.due > 0 && capacity.slots(queue) == 0 {
         add("bad", "No worker", format!("has {ready} ready, and no live worker. Start one that serves it."));
     } else if let Some(age) = queue.oldest_ready.filter(|&age| age >= OLD_BACKLOG) {
         let age = span(age);
@@ -55,8 +68,11 @@ pub(super) fn troubles_of(queue: &QueueStats, workers: &[WorkerInfo]) -> Vec<Tro
             format!("is behind: its oldest ready job has waited {age}. Add workers or slots."),
         );
     }
-    let unfinished = queue.ready + queue.running + queue.scheduled + queue.waiting;
-    if let Some(limit) = queue.max_backlog.filter(|&limit| unfinished >= limit) {
+    if capacity.holds_jobs_of(queue) {
+        let waiting = counted(queue.waiting, "job");
+        add("warn", "Held", format!("has a limit of 0, and {waiting} waiting. Clear it under Limits."));
+    }
+    if let Some(limit) = queue.max_backlog.filter(|&limit| queue.unfinished() >= limit) {
         add("bad", "Full", format!("is at its max backlog of {}, and refuses new jobs.", number(limit)));
     }
     if let Some(late) = queue.tick_overdue.filter(|&late| late >= LATE_TICK) {
@@ -69,11 +85,11 @@ pub(super) fn troubles_of(queue: &QueueStats, workers: &[WorkerInfo]) -> Vec<Tro
     troubles
 }
 
-pub(super) fn troubles(visit: &Visit, queues: &[QueueStats], workers: &[WorkerInfo]) -> Markup {
+pub(super) fn troubles(visit: &Visit, queues: &[QueueStats], capacity: &Capacity) -> Markup {
     let mut callouts = Vec::new();
     for queue in queues {
         let page = queue_page(&queue.name);
-        for Trouble { tone, story, .. } in troubles_of(queue, workers) {
+        for Trouble { tone, story, .. } in troubles_of(queue, capacity) {
             let is_here = visit.page.split('?').next() == Some(&page);
             let link = html! { @if !is_here { (onward(&visit.link(&page), "Open the queue")) } };
             callouts.push(callout(tone, html! { b { (queue.name) } " " (story) }, link));
@@ -88,7 +104,7 @@ pub(super) fn troubles(visit: &Visit, queues: &[QueueStats], workers: &[WorkerIn
     html! {
         @if callouts.is_empty() && !queues.is_empty() {
             (callout("good", html! {
-                b { "All is well." } " Nothing is paused, behind or dead, and no ready job lacks a worker."
+                b { "All is well." } " Nothing is paused, held, behind or dead, and no ready job lacks a worker."
             }, html! {}))
         }
         @if !callouts.is_empty() { div.callouts { @for callout in callouts { (callout) } } }

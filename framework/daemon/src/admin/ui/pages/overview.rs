@@ -8,6 +8,7 @@ use crate::admin::App;
 use crate::admin::ui::chart::{self, Range};
 use crate::admin::ui::format::counted;
 use crate::admin::ui::layout::Page;
+use crate::admin::ui::summary::Capacity;
 use crate::admin::ui::widgets::{card, live, onward};
 use crate::admin::ui::{View, summary};
 use crate::admin::visit::Visit;
@@ -17,11 +18,11 @@ pub(in crate::admin::ui) async fn show(
     visit: Visit,
     Query(range): Query<Range>,
 ) -> View {
-    let (all, workers) = (app.admin.stats().await?, app.admin.workers().await?);
-    let running = workers.iter().filter(|worker| !worker.upkeep_only).count();
-    let table = queues::overview(&visit, &all, &workers);
+    let (all, capacity) = (app.admin.stats().await?, Capacity::read(&app.admin).await?);
+    let running = capacity.workers.iter().filter(|worker| !worker.upkeep_only).count();
+    let table = queues::overview(&visit, &all, &capacity);
     let body = html! {
-        (live("troubles", summary::troubles(&visit, &all, &workers)))
+        (live("troubles", summary::troubles(&visit, &all, &capacity)))
         (live("tiles", summary::tiles(&visit, &all, None)))
         (live("activity", chart::activity(&visit, &app.history, None, "/", &range)))
         (live("queues", card("Queues", onward(&visit.link("/workers"), "Workers"), table)))

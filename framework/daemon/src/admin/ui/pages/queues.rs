@@ -4,13 +4,14 @@ use std::slice;
 
 use axum::extract::{Path, Query, State};
 use maud::{Markup, Render, html};
-use windlass::{JobState, QueueStats, WorkerInfo};
+use windlass::{JobState, QueueStats};
 
 use crate::admin::App;
 use crate::admin::ui::chart::{self, Range};
 use crate::admin::ui::format::{number, span};
 use crate::admin::ui::icon::Icon;
 use crate::admin::ui::layout::Page;
+use crate::admin::ui::summary::Capacity;
 use crate::admin::ui::table::{buttons, figure, lead, table, text};
 use crate::admin::ui::widgets::{
     badge, button, card, count, dash, empty, facts, jobs_page, live, meter, queue_link, queue_page,
@@ -20,8 +21,8 @@ use crate::admin::visit::Visit;
 use crate::operations::queues::check_known;
 
 pub(in crate::admin::ui) async fn list(State(app): State<App>, visit: Visit) -> View {
-    let (queues, workers) = (app.admin.stats().await?, app.admin.workers().await?);
-    let body = live("queues", html! { section.card { (overview(&visit, &queues, &workers)) } });
+    let (queues, capacity) = (app.admin.stats().await?, Capacity::read(&app.admin).await?);
+    let body = live("queues", html! { section.card { (overview(&visit, &queues, &capacity)) } });
     let about = html! { "Every queue that was enqueued to or served." };
     Ok(Page::new("/queues", "Queues").about(about).live().render(&visit, body))
 }
@@ -33,9 +34,9 @@ pub(in crate::admin::ui) async fn show(
     Query(range): Query<Range>,
 ) -> View {
     check_known(&app.admin, &name).await?;
-    let (queue, workers) = (app.admin.queue_stats(&name).await?, app.admin.workers().await?);
+    let (queue, capacity) = (app.admin.queue_stats(&name).await?, Capacity::read(&app.admin).await?);
     let body = html! {
-        (live("troubles", summary::troubles(&visit, slice::from_ref(&queue), &workers)))
+        (live("troubles", summary::troubles(&visit, slice::from_ref(&queue), &capacity)))
         (live("tiles", summary::tiles(&visit, slice::from_ref(&queue), Some(&name))))
         (live("activity", chart::activity(&visit, &app.history, Some(&name), &queue_page(&name), &range)))
         div.pair {
@@ -44,7 +45,7 @@ pub(in crate::admin::ui) async fn show(
         }
     };
     let about = html! {
-        (status(&queue, &workers)) (meter(queue.running, summary::slots(&queue, &workers))) "slots in use"
+        (status(&queue, &capacity)) (meter(queue.running, capacity.slots(&queue))) "slots in use"
     };
     Ok(Page::new("/queues", &name)
         .about(about)
@@ -53,7 +54,7 @@ pub(in crate::admin::ui) async fn show(
         .render(&visit, body))
 }
 
-pub(super) fn overview(visit: &Visit, queues: &[QueueStats], workers: &[WorkerInfo]) -> Markup {
+pub(super) fn overview(visit: &Visit, queues: &[QueueStats], capacity: &Capacity) -> Markup {
     if queues.is_empty() {
         return empty(
             Icon::Queues,
@@ -74,8 +75,8 @@ pub(super) fn overview(visit: &Visit, queues: &[QueueStats], workers: &[WorkerIn
         };
         [
             queue_link(visit, &queue.name),
-            status(queue, workers),
-            meter(queue.running, summary::slots(queue, workers)),
+            status(queue, capacity),
+            meter(queue.running, capacity.slots(queue)),
             jobs(JobState::Ready),
             jobs(JobState::Waiting),
             jobs(JobState::Scheduled),
@@ -100,10 +101,10 @@ pub(super) fn overview(visit: &Visit, queues: &[QueueStats], workers: &[WorkerIn
     table(columns, queues.iter().map(row))
 }
 
-fn status(queue: &QueueStats, workers: &[WorkerInfo]) -> Markup {
-    match summary::troubles_of(queue, workers).first() {
+fn status(queue: &QueueStats, capacity: &Capacity) -> Markup {
+    match summary::troubles_of(queue, capacity).first() {
         Some(trouble) => badge(trouble.tone, trouble.label),
-        None if summary::slots(queue, workers) == 0 => badge("neutral", "Unserved"),
+        None if capacity.slots(queue) == 0 => badge("neutral", "Unserved"),
         None => badge("good", "Healthy"),
     }
 }
