@@ -7,7 +7,7 @@ TEST_REDIS_SERVER ?= $(if $(shell command -v redis-server),redis-server,valkey-s
 MANIFESTS = $(shell find . -name target -prune -o -name benchmarks -prune -o -name Cargo.toml -print)
 UNPUBLISHED = $(shell sed -n 's/^name = "\(windlass-.*\)"/\1/p' $$(grep -l '^publish = false' $(MANIFESTS)))
 
-.PHONY: help demo test test-all test-ops test-servers test-tools chaos lint bench bench-quick
+.PHONY: help demo test test-all test-ops test-servers test-tools chaos lint lint-workspace lint-benchmarks bench bench-quick
 
 help:
 	@echo 'make demo         run thousands of jobs, kill a worker midway, and check that none is lost'
@@ -54,12 +54,17 @@ chaos: test-tools
 	TEST_REDIS_SERVER='$(TEST_REDIS_SERVER)' $(CARGO) run --locked --profile chaos --package windlass-chaos -- \
 		$(SEED:%=--seed %) $(MINUTES:%=--minutes %) $(SETUP:%=--setup %)
 
-lint:
-	@scripts/require.sh cc rustfmt clippy shellcheck python node
+lint: lint-workspace lint-benchmarks
+
+lint-workspace:
+	@scripts/require.sh cc rustfmt clippy shellcheck
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --workspace --no-deps --locked
 	shellcheck .ci/run scripts/*.sh ops-tests/browser/run
+
+lint-benchmarks:
+	@scripts/require.sh cc rustfmt clippy python node
 	$(MAKE) -C benchmarks lint
 
 bench bench-quick:
