@@ -16,10 +16,11 @@ test("promtool passes the rules and their tests", () => {
 test("each alert is tested to be quiet, to fire and to clear", () => {
   /** @type {any[]} */
   const cases = parse(read("dashboards/alerts.test.yml")).tests;
-  const looks = cases.flatMap((one) => one.alert_rule_test);
+  const stories = cases.map((one) => /** @type {any[]} */ (one.alert_rule_test));
   for (const { alert } of rules) {
-    const counts = looks.filter((look) => look.alertname === alert).map((look) => look.exp_alerts.length);
-    assert.deepEqual(counts, [0, 1, 0], alert);
+    const own = stories.map((looks) => looks.filter((look) => look.alertname === alert));
+    const counts = own.map((looks) => looks.map((look) => look.exp_alerts.length).join(" "));
+    assert.deepEqual([...new Set(counts.filter(Boolean))], ["0 1 0"], alert);
   }
 });
 
