@@ -11,6 +11,7 @@ use syn::{Attribute, Error, GenericArgument, Ident, PathArguments, Result, Retur
 
 use crate::function::{Field, Function, Parameter, bare};
 use crate::options::{Backoff, Options};
+use crate::serde_names;
 
 pub(crate) fn job(options: &Options, function: &Function) -> Result<TokenStream> {
     let Function { attrs, vis, sig, body, .. } = function;
@@ -174,7 +175,7 @@ fn registration(
 ) -> TokenStream {
     let name = function.sig.ident.unraw().to_string();
     let parameters = function.fields().map(|field| {
-        let (name, ty) = (field.name.unraw().to_string(), spelled(&field.ty));
+        let (name, ty) = (serde_names::key(field), spelled(&field.ty));
         quote!((#name, #ty))
     });
     let state = function.parameters.iter().filter_map(|parameter| match parameter {

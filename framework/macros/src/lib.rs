@@ -6,6 +6,7 @@ mod function;
 mod limits;
 mod options;
 mod redact;
+mod serde_names;
 mod template;
 mod values;
 

@@ -48,6 +48,10 @@ impl Limits {
         Ok(())
     }
 
+    pub(crate) fn is_unique_by_all_arguments(&self) -> bool {
+        self.unique.as_ref().is_some_and(|unique| unique.template.is_none())
+    }
+
     pub(crate) fn templates(&self) -> impl Iterator<Item = &LitStr> {
         let keyed = [&self.singleton, &self.concurrency, &self.unique, &self.rate];
         keyed.into_iter().flatten().filter_map(|option| option.template.as_ref())

@@ -155,3 +155,11 @@ async fn floats_arrive_to_the_last_digit() {
     let _worker = start(fixture.worker().handler::<MeasureJob>());
     assert_eq!(fixture.started(1).await[0].label, format!("{readings:?}"));
 }
+
+#[job]
+async fn look_up(#[serde(rename = "userId", alias = "user")] _user_id: u64) {}
+
+#[test]
+fn a_renamed_argument_is_listed_under_its_key() {
+    assert_eq!(linked("look_up").parameters(), [("userId", "u64")]);
+}

@@ -15,4 +15,7 @@ fn declared(token: String);
 #[job(implements = DeclaredJob, redact = "token")]
 async fn on_the_handler(token: String) {}
 
+#[job(unique, redact = "pin")]
+async fn in_a_digest(user: String, pin: String) {}
+
 fn main() {}
