@@ -29,6 +29,10 @@ pub async fn send_welcome_email(
         }
         Delivery::Smtp(server) => match server.send(message).await {
             Ok(_) => Ok(()),
+            // The codes 53x refuse the sign-in, which is no fault of this message and will be mended.
+            Err(refusal) if refusal.status().is_some_and(|code| u16::from(code) / 10 == 53) => {
+                Err(refusal.into())
+            }
             Err(refusal) if refusal.is_permanent() => Err(JobError::permanent(refusal).into()),
             Err(error) => Err(error.into()),
         },

@@ -86,12 +86,12 @@ async fn a_permanent_refusal_is_not_retried() {
 
 #[tokio::test]
 async fn a_passing_refusal_is_retried_with_the_same_message_id() {
-    let (rig, smtp) = smtp_rig(&["451 Try later", "250 OK"]).await;
+    let (rig, smtp) = smtp_rig(&["451 Try later", "530 Sign in first", "250 OK"]).await;
     let id = rig.run(welcome("Ada").backoff(AT_ONCE)).await;
 
     let sent: Vec<_> =
         smtp.received().iter().map(|mail| parse(&mail.text).message_id().unwrap().to_owned()).collect();
-    assert_eq!(sent, vec![format!("{id}@example.com"); 2]);
+    assert_eq!(sent, vec![format!("{id}@example.com"); 3]);
 }
 
 #[test]
