@@ -49,7 +49,14 @@ impl Target {
     }
 
     pub(crate) async fn clear(self, admin: &Admin, caller: Caller) -> Result<Done, Failure> {
-        let target = self.resolve(admin, &[], caller).await?;
+        let name = self.handler.clone();
+        let mut target = self.resolve(admin, &[], caller).await?;
+        // It may have been set before the handler was given a scope.
+        let mut as_named = target.clone();
+        as_named.scope = name;
+        if admin.limits(&target.queue).await?.iter().any(|set| set.target == as_named) {
+            target = as_named;
+        }
         let cleared = admin.clear_limits(&target).await?;
         let what = if cleared { "cleared the limits of" } else { "there was no override for" };
         Ok(Done { line: format!("{what} {}", named(&target)), document: json!({"cleared": cleared}) })
@@ -88,6 +95,10 @@ impl Target {
             }
             _ if self.key.is_some() && !is_declared => {
                 format!("has no such limit, and so no keys for it; leave out {}", caller.option("key"))
+            }
+            _ if !is_declared && handler.scope() == handler.name() && self.handler != handler.name() => {
+                "has no such limit, so one under a former name would hold nothing; use the present name"
+                    .into()
             }
             _ => return Ok(()),
         };

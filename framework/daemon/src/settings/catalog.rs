@@ -27,7 +27,7 @@ pub(super) struct Setting {
     scope: Scope,
     /// Listed apart in the help.
     is_access: bool,
-    value_name: &'static str,
+    pub(super) value_name: &'static str,
     help: &'static str,
 }
 

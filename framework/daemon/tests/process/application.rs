@@ -25,6 +25,12 @@ async fn sign_in(user: String, password: String) -> JobResult {
     panic!("{user} gave {password}")
 }
 
+#[job(aliases = ["send"], scope = "mail")]
+async fn deliver() {}
+
+#[job(aliases = ["shrink"], concurrency = 2)]
+async fn resize() {}
+
 struct OwnRecorder(Option<PrometheusHandle>);
 
 #[job]

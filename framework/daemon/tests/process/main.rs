@@ -34,6 +34,7 @@ fn main() -> ExitCode {
         trial("an_address_that_is_taken_ends_the_process_before_it_builds_its_state", address_in_use),
         trial("work_and_serve_are_listed_with_the_applications_version", version),
         trial("a_redacted_argument_is_in_no_page_answer_or_log_line", redaction),
+        trial("an_override_can_be_reached_after_a_rename_or_a_new_scope", overrides_after_a_deploy),
         trial("a_connection_that_leaves_its_request_unfinished_is_closed", silent_connection),
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
@@ -172,4 +173,20 @@ async fn silent_connection(server: Server) {
         connection.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
         connection.read_to_end(&mut Vec::new()).expect("it is closed within a minute");
     }
+}
+
+async fn overrides_after_a_deploy(server: Server) {
+    let limits = async |arguments: &[&str]| {
+        let mut command = spawn(&server, "plain", &[&["limits"], arguments].concat());
+        command.exited().await;
+        command.log()
+    };
+    enqueue(&server, "deliver").await;
+    server.call::<()>(&["HSET", "windlass:{default}:overrides", "concurrency:deliver", "0"]);
+
+    assert!(limits(&["set", "send", "--concurrency", "1"]).await.contains("limited mail in"));
+    assert!(limits(&["clear", "deliver"]).await.contains("cleared the limits of deliver in"));
+    assert!(limits(&["clear", "deliver"]).await.contains("cleared the limits of mail in"));
+    assert!(limits(&["set", "shrink", "--concurrency", "1"]).await.contains("limited shrink in"));
+    assert!(limits(&["set", "shrink", "--rate", "1/s"]).await.contains("use the present name"));
 }

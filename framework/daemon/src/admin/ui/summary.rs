@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use maud::{Markup, html};
 use windlass::{Admin, JobState, LimitOverride, QueueStats, WorkerInfo};
 
 use super::format::{counted, number, span};
 use super::widgets::{callout, jobs_page, onward, queue_page};
 use crate::admin::visit::Visit;
-use crate::failure::Failure;
-use crate::operations::limits;
 
 const OLD_BACKLOG: Duration = Duration::from_secs(60);
 const LATE_TICK: Duration = Duration::from_secs(60);
@@ -38,8 +37,9 @@ pub(super) struct Capacity {
 }
 
 impl Capacity {
-    pub(super) async fn read(admin: &Admin) -> Result<Self, Failure> {
-        Ok(Self { workers: admin.workers().await?, overrides: limits::overrides(admin).await? })
+    pub(super) async fn read(admin: &Admin, queues: &[QueueStats]) -> Result<Self, windlass::Error> {
+        let overrides = try_join_all(queues.iter().map(|queue| admin.limits(&queue.name))).await?.concat();
+        Ok(Self { workers: admin.workers().await?, overrides })
     }
 
     pub(super) fn slots(&self, queue: &QueueStats) -> u64 {

@@ -1,7 +1,7 @@
 //! The command of `lock run`, with the processes that it starts.
 
-use std::io::{self, stderr, stdin, stdout};
-use std::os::fd::AsFd;
+use std::fs::File;
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{self, Command, ExitStatus, Stdio};
 
@@ -19,8 +19,8 @@ pub(super) struct Child {
 
 impl Child {
     pub(super) fn spawn(command: &mut Command) -> io::Result<Self> {
-        let streams = [tcgetpgrp(stdin().as_fd()), tcgetpgrp(stdout().as_fd()), tcgetpgrp(stderr().as_fd())];
-        let at_terminal = streams.contains(&Ok(getpgrp()));
+        // Not the standard streams: a program asks for a password here even when those are redirected.
+        let at_terminal = File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()));
         if !at_terminal {
             command.process_group(0);
         }
@@ -43,6 +43,8 @@ impl Child {
             _ => {
                 self.family.clear();
                 self.signal_all(signal);
+                // A stopped process would not act on it.
+                self.signal_all(Signal::CONT);
             }
         }
     }

@@ -115,8 +115,6 @@ function keepFresh() {
   const period = Number(find("main").dataset.refresh);
   if (!period) return;
   setTimeout(async () => {
-    // An error page has the wrong title and marks no section, so all of it must go.
-    if (document.querySelector("#problem")) return location.reload();
     if (!isPaused && !document.hidden) await refresh().catch(() => showState("The server does not answer."));
     keepFresh();
   }, period);

@@ -18,7 +18,8 @@ pub(in crate::admin::ui) async fn show(
     visit: Visit,
     Query(range): Query<Range>,
 ) -> View {
-    let (all, capacity) = (app.admin.stats().await?, Capacity::read(&app.admin).await?);
+    let all = app.admin.stats().await?;
+    let capacity = Capacity::read(&app.admin, &all).await?;
     let running = capacity.workers.iter().filter(|worker| !worker.upkeep_only).count();
     let table = queues::overview(&visit, &all, &capacity);
     let body = html! {

@@ -21,7 +21,8 @@ use crate::admin::visit::Visit;
 use crate::operations::queues::check_known;
 
 pub(in crate::admin::ui) async fn list(State(app): State<App>, visit: Visit) -> View {
-    let (queues, capacity) = (app.admin.stats().await?, Capacity::read(&app.admin).await?);
+    let queues = app.admin.stats().await?;
+    let capacity = Capacity::read(&app.admin, &queues).await?;
     let body = live("queues", html! { section.card { (overview(&visit, &queues, &capacity)) } });
     let about = html! { "Every queue that was enqueued to or served." };
     Ok(Page::new("/queues", "Queues").about(about).live().render(&visit, body))
@@ -34,7 +35,8 @@ pub(in crate::admin::ui) async fn show(
     Query(range): Query<Range>,
 ) -> View {
     check_known(&app.admin, &name).await?;
-    let (queue, capacity) = (app.admin.queue_stats(&name).await?, Capacity::read(&app.admin).await?);
+    let queue = app.admin.queue_stats(&name).await?;
+    let capacity = Capacity::read(&app.admin, slice::from_ref(&queue)).await?;
     let body = html! {
         (live("troubles", summary::troubles(&visit, slice::from_ref(&queue), &capacity)))
         (live("tiles", summary::tiles(&visit, slice::from_ref(&queue), Some(&name))))
