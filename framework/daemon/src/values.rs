@@ -2,19 +2,25 @@
 
 use std::net::SocketAddr;
 use std::num::IntErrorKind;
-use std::panic::catch_unwind;
 use std::time::{Duration, SystemTime};
 
 use bytesize::ByteSize;
 use chrono::{DateTime, FixedOffset, SecondsFormat, Utc};
 
 pub(crate) fn duration(text: &str) -> Result<Duration, String> {
-    // It panics on a sum that is exactly one nanosecond too long.
-    match catch_unwind(|| humantime::parse_duration(text)) {
-        Ok(Ok(duration)) => Ok(duration),
-        Ok(Err(humantime::DurationError::NumberOverflow)) | Err(_) => Err("the duration is too long".into()),
-        Ok(Err(_)) => Err("a duration is a number and a unit, such as 500ms, 30s, 5m, 2h or 7d".into()),
+    const TOO_LONG: &str = "the duration is too long, or has too many digits";
+    // humantime panics on a sum that just overflows, which takes more than this.
+    if text.len() > 100
+        || text
+            .split(|c: char| !c.is_ascii_digit() && !c.is_whitespace())
+            .any(|number| number.trim().len() > 10)
+    {
+        return Err(TOO_LONG.into());
     }
+    humantime::parse_duration(text).map_err(|error| match error {
+        humantime::DurationError::NumberOverflow => TOO_LONG.into(),
+        _ => "a duration is a number and a unit, such as 500ms, 30s, 5m, 2h or 7d".into(),
+    })
 }
 
 pub(crate) fn size(text: &str) -> Result<usize, String> {

@@ -86,6 +86,7 @@ fn a_mistake_is_refused_with_its_field() {
         ("@reboot", "@daily"),
         ("@every 1500ms", "the interval"),
         ("@every 0s", "the interval"),
+        ("@every 18446744073709551615s 1000ms", "the interval"),
     ] {
         let error = Schedule::cron(expr).unwrap_err().to_string();
         assert!(error.contains(says), "{error}");

@@ -68,8 +68,9 @@ impl Line {
     }
 
     fn every(interval: &str) -> Result<Self, String> {
-        // It panics on a sum that is exactly one nanosecond too long.
-        let span = std::panic::catch_unwind(|| humantime::parse_duration(interval).ok()).unwrap_or(None);
+        // humantime panics on a sum that just overflows, which takes more digits than this.
+        let is_short = interval.bytes().filter(u8::is_ascii_digit).count() <= 15;
+        let span = is_short.then(|| humantime::parse_duration(interval).ok()).flatten();
         let whole = span.filter(|span| span.subsec_nanos() == 0);
         match whole.map(|span| span.as_secs()) {
             Some(seconds @ 1..=LONGEST_INTERVAL_S) => Ok(Self::EverySeconds(seconds as i64)),
