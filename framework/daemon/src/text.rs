@@ -50,10 +50,10 @@ fn mask_word(word: &str) -> String {
     {
         word.replace_range(authority + colon + 1..at, "***");
     }
-    for parameter in ["pass=", "password="] {
-        if let Some(start) = word.find(parameter).map(|found| found + parameter.len())
-            && word[..start].contains(['?', '&'])
-        {
+    for parameter in
+        ["?pass=", "&pass=", "?password=", "&password=", "?sentinel_password=", "&sentinel_password="]
+    {
+        if let Some(start) = word.find(parameter).map(|found| found + parameter.len()) {
             let end = word.trim_end_matches(['\'', '"', ';', ':']).len();
             word.replace_range(start..end.max(start), "***");
         }
@@ -86,6 +86,7 @@ mod tests {
                 "redis+sentinel://h/main?sentinel_password=secret",
                 "redis+sentinel://h/main?sentinel_password=***",
             ),
+            ("unix:///bypass=1/r.sock?pass=secret", "unix:///bypass=1/r.sock?pass=***"),
             ("redis://host:1 refused ada@example.com", "redis://host:1 refused ada@example.com"),
             ("a@b://c mailto:ada@example.com", "a@b://c mailto:ada@example.com"),
         ] {
