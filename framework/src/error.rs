@@ -19,13 +19,13 @@ pub enum ErrorKind {
     Unreachable,
     /// Redis answered with an error. Nothing was changed.
     Refused,
-    /// The queue is at its `max_backlog`, or Redis at `maxmemory`. Nothing was changed: try again later.
+    /// The queue or topic is at its `max_backlog`, or Redis at `maxmemory`. Nothing was changed: try again later.
     Full,
     /// A write was sent, and its answer or its confirmation never came. It may or may not have taken effect.
     OutcomeUnknown,
-    /// There is no such job.
+    /// There is no such job, batch, topic or subscriber.
     NotFound,
-    /// The job is in a state that does not allow this.
+    /// The job or batch is in a state that does not allow this.
     WrongState,
     /// Another holder still had the lock when the wait was over.
     LockBusy,
@@ -33,6 +33,8 @@ pub enum ErrorKind {
     LockLost,
     /// Too few replicas confirmed a lock, so it was given up.
     Unconfirmed,
+    /// A listener was cut off or fell behind, and may have missed messages. It can go on.
+    Missed,
     /// A worker could not go on, through a fault of Windlass or of the system. Its jobs are safe.
     Internal,
 }

@@ -36,14 +36,21 @@ mod store;
 mod worker;
 
 pub use admin::{
-    Admin, BulkProgress, BulkRepair, CancelOutcome, Cursor, Finding, HeldLock, HeldLocks, JobInfo, JobPage,
-    Limit, LimitOverride, LimitTarget, QueueStats, QueueTotals, Readings, Reason, RepairAction,
-    ScheduleCursor, ScheduleInfo, SchedulePage, Severity, Why, WorkerInfo, WorkerQueue,
+    Admin, BatchPage, BulkProgress, BulkRepair, CancelOutcome, Cursor, Finding, HeldLock, HeldLocks, JobInfo,
+    JobPage, Limit, LimitOverride, LimitTarget, QueueStats, QueueTotals, Readings, Reason, RepairAction,
+    ScheduleCursor, ScheduleInfo, SchedulePage, Severity, SubscriberInfo, TopicInfo, Why, WorkerInfo,
+    WorkerQueue,
 };
-pub use client::{Client, ClientBuilder, EnqueueManyError, JobHandle};
+pub use client::{
+    Batch, BatchBuilder, Client, ClientBuilder, EnqueueManyError, EnqueueMiddleware, Events, FollowEvents,
+    JobHandle, Listener, Message, NoResult, Subscribe, Subscription,
+};
 pub use error::{Error, ErrorKind};
-pub use handler::{Handler, JobContext, JobError, JobResult};
-pub use job::{FailureKind, Job, JobFailure, JobId, JobState, JobType, Priority};
+pub use handler::{Handler, JobContext, JobError, JobResult, Next, RunMiddleware};
+pub use job::{
+    BatchCounts, BatchInfo, BatchState, DeadJob, Event, EventKind, FailureKind, Job, JobFailure, JobId,
+    JobState, JobType, Priority, Progress, StepInfo,
+};
 pub use lock::{Fenced, Lock, LockGuard, LockInfo, LockOwner, LockToken, Redlock, Unfenced};
 pub use schedule::{Missed, Schedule, Tick};
 pub use store::{Durability, LockMode};
@@ -69,9 +76,12 @@ pub mod __private {
     pub use {inventory, serde};
 
     pub use crate::handler::{
-        Entry, HandlerReturn, Registration, Signature, StateNeed, check_args, decode, keys_of, new_job,
+        Entry, HandlerReturn, Registration, Signature, StateNeed, check_args, decode, keep_output, keys_of,
+        new_job,
     };
-    pub use crate::job::{Backoff, Gate, Hold, KeyPart, Keys, Limits, Policy, Rate, digest_key, render_key};
+    pub use crate::job::{
+        Backoff, Follows, Gate, Hold, KeyPart, Keys, Limits, OnDead, Policy, Rate, digest_key, render_key,
+    };
     pub use crate::schedule::Cron;
     pub use serde_json;
 }

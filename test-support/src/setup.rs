@@ -182,6 +182,12 @@ impl Setup {
         self.primary_of(&format!("{{{queue}}}")).advance_clock(queue, by);
     }
 
+    /// The same for a topic. The clock of the batches is that of the queue `#batches`.
+    pub fn advance_topic_clock(&self, topic: &str, by: Duration) {
+        let meta = format!("windlass:topic:{{{topic}}}:meta");
+        self.call::<i64>(&["HINCRBY", &meta, "clock_offset", &by.as_millis().to_string()]);
+    }
+
     /// The primaries, then their replicas in the same order.
     fn all(&self) -> &[Server] {
         match &self.servers {

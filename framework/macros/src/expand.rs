@@ -7,11 +7,13 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Attribute, Error, GenericArgument, Ident, PathArguments, Result, ReturnType, Signature, Type};
+use syn::{
+    Attribute, Error, GenericArgument, Ident, Path, PathArguments, Result, ReturnType, Signature, Type,
+};
 
 use crate::function::{Field, Function, Parameter, bare};
 use crate::options::{Backoff, Options};
-use crate::serde_names;
+use crate::{serde_names, values};
 
 pub(crate) fn job(options: &Options, function: &Function) -> Result<TokenStream> {
     let Function { attrs, vis, sig, body, .. } = function;
@@ -26,7 +28,7 @@ pub(crate) fn job(options: &Options, function: &Function) -> Result<TokenStream>
         {
             return Err(Error::new_spanned(attr, "the declaration defines the payload: put this there"));
         }
-        let policy = policy(options, quote!(<#declared as ::windlass::JobType>::POLICY));
+        let policy = policy(options, quote!(<#declared as ::windlass::JobType>::POLICY))?;
         let registration = registration(function, &sig.ident, declared, policy);
         let taken = function.fields().count();
         let takes_all = quote_spanned! {sig.paren_token.span.join()=>
@@ -67,8 +69,8 @@ fn declaration(options: &Options, function: &Function, job_type: &Ident) -> Resu
     let Function { attrs, vis, sig: Signature { ident, .. }, .. } = function;
     let name = options.name.as_ref().map_or_else(|| ident.unraw().to_string(), |name| name.value());
     let queue = options.queue.as_ref().map_or_else(|| "default".into(), |queue| queue.value());
-    let (output, policy) =
-        (output_type(function), policy(options, quote!(::windlass::__private::Policy::DEFAULT)));
+    let output = output_type(function);
+    let policy = policy(options, quote!(::windlass::__private::Policy::returning::<Self::Output>()))?;
     let type_doc = format!("The arguments of the job `{}`.", ident.unraw());
     let fields = function.fields().map(|Field { attrs, name, ty }| {
         let doc = format!("The argument `{}`.", name.unraw());
@@ -130,7 +132,7 @@ fn output_type(function: &Function) -> TokenStream {
 }
 
 /// `base`, with the options that were given.
-fn policy(options: &Options, base: TokenStream) -> TokenStream {
+fn policy(options: &Options, base: TokenStream) -> Result<TokenStream> {
     let duration = |duration: Duration| {
         let (secs, nanos) = (duration.as_secs(), duration.subsec_nanos());
         quote!(::core::time::Duration::new(#secs, #nanos))
@@ -146,7 +148,17 @@ fn policy(options: &Options, base: TokenStream) -> TokenStream {
         }
         Backoff::Function(function) => quote!(Custom(#function)),
     };
+    let keep = options.keep.as_ref().map(values::duration).transpose()?;
+    let follows = |kind, name| quote!(follows = ::core::option::Option::Some(&::windlass::__private::Follows::#kind(#name)));
+    let on_dead = |job: &Path| {
+        let of = quote_spanned!(job.span()=> ::windlass::__private::OnDead::of(#job));
+        quote!(on_dead = ::core::option::Option::Some(|| #of))
+    };
     let given = [
+        keep.map(duration).map(|keep| quote!(keep = #keep)),
+        options.on_dead.as_ref().map(on_dead),
+        options.topic.as_ref().map(|topic| follows(quote!(Topic), topic)),
+        options.stream.as_ref().map(|key| follows(quote!(Stream), key)),
         options.aliases.as_ref().map(|names| quote!(aliases = &[#(#names),*])),
         options.old_queues.as_ref().map(|names| quote!(old_queues = &[#(#names),*])),
         options.retries.map(|retries| quote!(retries = #retries)),
@@ -159,12 +171,12 @@ fn policy(options: &Options, base: TokenStream) -> TokenStream {
         options.cron.as_ref().map(|cron| quote!(cron = ::core::option::Option::Some(#cron))),
     ];
     let (given, policy) = (given.into_iter().flatten(), Ident::new("policy", Span::mixed_site()));
-    quote!({
+    Ok(quote!({
         #[allow(unused_mut)]
         let mut #policy = #base;
         #(#policy.#given;)*
         #policy
-    })
+    }))
 }
 
 fn registration(
@@ -211,7 +223,7 @@ fn registration(
 fn entry(function: &Function, handler: &Ident, job_type: &impl ToTokens) -> TokenStream {
     let local = |name: &str, span: Span| Ident::new(name, Span::mixed_site().located_at(span));
     let [payload, context, returned] =
-        ["payload", "_context", "returned"].map(|name| local(name, handler.span()));
+        ["payload", "context", "returned"].map(|name| local(name, handler.span()));
     let value = |field: &Field| local(&format!("{}_value", field.name.unraw()), field.ty.span());
     let (names, values): (Vec<_>, Vec<_>) =
         function.fields().map(|field| (&field.name, value(field))).unzip();
@@ -228,9 +240,10 @@ fn entry(function: &Function, handler: &Ident, job_type: &impl ToTokens) -> Toke
     };
     let call = if function.sig.asyncness.is_some() { quote!(#call.await) } else { call };
     let result = quote_spanned!(return_span=> ::windlass::__private::HandlerReturn::into_result(#call));
+    let keep = quote_spanned!(return_span=> |output| ::windlass::__private::keep_output(&#context, output));
     let body = quote! {{
         let #returned: ::windlass::JobResult<<#job_type as ::windlass::JobType>::Output> = #result;
-        #returned.map(::core::mem::drop)
+        #returned.map(#keep)
     }};
     let (kind, run) = match function.sig.asyncness {
         Some(_) => (quote!(Async), quote_spanned!(handler.span()=> ::std::boxed::Box::pin(async move #body))),

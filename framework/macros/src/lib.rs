@@ -34,6 +34,8 @@ use proc_macro::TokenStream;
 /// | `backoff(exponential = "1s", max = "1h")` | A wait that doubles; `max` is optional | |
 /// | `backoff = my_backoff` | A `fn(attempt: u32) -> Duration` | |
 /// | `timeout = "30s"` | The limit on one run | 10 min |
+/// | `keep = "1day"` | How long the outcome can be read. The output has to be `Serialize` | 1 h if it returns a value, else `"0s"` |
+/// | `on_dead = alert` | Enqueues that job, once, however this one died. It takes a `DeadJob`, or no argument | |
 /// | `singleton = "order:{id}"` | One at a time, under the lock of that name. Bare: the job's name | |
 /// | `singleton(key = "..", ordered)` | The same, in the order of enqueue, even through retries | |
 /// | `concurrency(limit = 3, key = "{tenant}")` | At most that many at a time for each key; `concurrency = 3` for all | |
@@ -44,6 +46,8 @@ use proc_macro::TokenStream;
 /// | `scope = ".."` | Shares `concurrency`, `rate` and `unique` among the handlers of one queue | the job's name |
 /// | `cron = "0 9 * * 1-5"` | Enqueues it at each tick, once across all workers. Its arguments must decode from `{}` | |
 /// | `cron(expr = "..", tz = "Europe/Berlin", missed = "skip")` | The same in a time zone. After an outage: `skip`, `once` or `all` | UTC, `once` |
+/// | `topic = "orders"` | Runs for each message that is published there | |
+/// | `stream = "sensors:readings"` | Runs for each entry of the stream that another program writes at that key | |
 /// | `redact = ["password"]` | Hides those arguments from operators, and their values from stored and logged errors | |
 /// | `implements = api::ResizeJob` | Supplies the handler of a declared job, which gives the name, queue and limits | |
 ///

@@ -9,7 +9,9 @@ use syn::parse::Parser;
 use syn::{Error, Expr, ExprLit, Lit, LitInt, LitStr, Path, Result};
 
 use crate::limits::Limits;
-use crate::values::{Strings, duration, job_name, positive_duration, queue_name, value};
+use crate::values::{
+    Strings, duration, job_name, positive_duration, queue_name, stream_key, topic_name, value,
+};
 
 const NAMES: &[&str] = &[
     "name",
@@ -19,6 +21,8 @@ const NAMES: &[&str] = &[
     "retries",
     "backoff",
     "timeout",
+    "keep",
+    "on_dead",
     "singleton",
     "concurrency",
     "rate",
@@ -26,6 +30,8 @@ const NAMES: &[&str] = &[
     "scope",
     "priority",
     "cron",
+    "topic",
+    "stream",
     "redact",
     "implements",
 ];
@@ -39,6 +45,10 @@ pub(crate) struct Options {
     pub(crate) retries: Option<u32>,
     pub(crate) backoff: Option<Backoff>,
     pub(crate) timeout: Option<Duration>,
+    pub(crate) keep: Option<LitStr>,
+    pub(crate) on_dead: Option<Path>,
+    pub(crate) topic: Option<LitStr>,
+    pub(crate) stream: Option<LitStr>,
     pub(crate) limits: Limits,
     pub(crate) cron: Option<TokenStream>,
     pub(crate) redact: Option<Vec<LitStr>>,
@@ -70,6 +80,12 @@ impl Options {
                 "producers mark what is redacted, so set this on the declaration",
             ));
         }
+        if let (Some(_), Some(keep)) = (&options.implements, &options.keep) {
+            return Err(Error::new(keep.span(), "producers apply `keep`, so set this on the declaration"));
+        }
+        if let (Some(_), Some(stream)) = (&options.topic, &options.stream) {
+            return Err(Error::new(stream.span(), "a handler follows a topic or a stream, not both"));
+        }
         Ok(options)
     }
 
@@ -86,6 +102,12 @@ impl Options {
             "backoff" => set(meta, &mut self.backoff, backoff(meta)?),
             "timeout" => {
                 set(meta, &mut self.timeout, positive_duration(&value(meta, r#"timeout = "30s""#)?)?)
+            }
+            "keep" => set(meta, &mut self.keep, value(meta, r#"keep = "1day""#)?),
+            "on_dead" => set(meta, &mut self.on_dead, value(meta, "on_dead = alert")?),
+            "topic" => set(meta, &mut self.topic, topic_name(value(meta, r#"topic = "orders""#)?)?),
+            "stream" => {
+                set(meta, &mut self.stream, stream_key(value(meta, r#"stream = "sensors:readings""#)?)?)
             }
             "cron" => set(meta, &mut self.cron, crate::cron::parse(meta)?),
             "redact" => set(meta, &mut self.redact, crate::redact::parse(meta)?),

@@ -36,8 +36,22 @@ pub(crate) fn job_name(name: LitStr) -> Result<LitStr> {
 }
 
 pub(crate) fn queue_name(name: LitStr) -> Result<LitStr> {
-    let rule = "a queue name is 1 to 200 of A-Z, a-z, 0-9, `_`, `.` and `-`";
-    checked_name(name, rule, |c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+    key_part("queue", name)
+}
+
+pub(crate) fn topic_name(name: LitStr) -> Result<LitStr> {
+    key_part("topic", name)
+}
+
+pub(crate) fn stream_key(key: LitStr) -> Result<LitStr> {
+    checked_name(key, "the key of a stream is 1 to 200 bytes, with no control characters", |c| {
+        !c.is_control()
+    })
+}
+
+fn key_part(what: &str, name: LitStr) -> Result<LitStr> {
+    let rule = format!("a {what} name is 1 to 200 of A-Z, a-z, 0-9, `_`, `.` and `-`");
+    checked_name(name, &rule, |c| c.is_ascii_alphanumeric() || "_.-".contains(c))
 }
 
 fn checked_name(name: LitStr, rule: &str, allowed: fn(char) -> bool) -> Result<LitStr> {

@@ -102,7 +102,7 @@ impl BulkRepair {
 
     /// Runs it, and calls `report` after each step.
     pub async fn run(self, mut report: impl FnMut(BulkProgress)) -> Result<BulkProgress, Error> {
-        let (verb, state) = (self.action.verb(), self.state);
+        let (verb, state) = (self.action.verb(), self.state.check_listed()?);
         if !self.action.applies_to(state) {
             let states = JobState::ALL.iter().filter(|&&state| self.action.applies_to(state));
             let states: Vec<_> = states.map(|state| state.as_str()).collect();

@@ -1,13 +1,12 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use serde::{Serialize, Serializer};
-use serde_json::value::RawValue;
+use serde::Serialize;
 
 use super::QueueTotals;
-use crate::job::{Envelope, redacted, scrubbed, time};
+use crate::job::{Envelope, json, redacted, scrubbed, time};
 use crate::store::{Position, StoredJob};
-use crate::{Handler, JobFailure, JobId, JobState, Priority};
+use crate::{Handler, JobFailure, JobId, JobState, Priority, Progress, StepInfo};
 
 /// One snapshot of how many jobs a queue has in each state.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -37,6 +36,11 @@ pub struct QueueStats {
     /// How long a schedule has waited for a process to make its tick, or if it is new, to plan its first.
     #[serde(rename = "tick_overdue_seconds", serialize_with = "time::as_optional_seconds")]
     pub tick_overdue: Option<Duration>,
+    /// Follow-ups, deaths and the ends of batch members that have yet to be forwarded.
+    pub outbox: u64,
+    /// How long the oldest of those has waited.
+    #[serde(rename = "oldest_outbox_seconds", serialize_with = "time::as_optional_seconds")]
+    pub oldest_outbox: Option<Duration>,
     /// What has happened in the queue so far.
     pub totals: QueueTotals,
 }
@@ -53,7 +57,7 @@ impl QueueStats {
         self.ready + self.running + self.scheduled + self.waiting
     }
 
-    /// How many jobs are in `state`.
+    /// How many jobs are in `state`. For done and cancelled, that is all so far.
     pub fn jobs(&self, state: JobState) -> u64 {
         match state {
             JobState::Scheduled => self.scheduled,
@@ -61,6 +65,8 @@ impl QueueStats {
             JobState::Ready => self.ready,
             JobState::Running => self.running,
             JobState::Dead => self.dead,
+            JobState::Done => self.totals.done,
+            JobState::Cancelled => self.totals.cancelled,
         }
     }
 }
@@ -78,7 +84,8 @@ pub struct JobInfo {
     /// Its state.
     pub state: JobState,
     /// Its payload, byte for byte, unless its handler has `redact`. It is serialized as the JSON that it holds, or else as text.
-    #[serde(serialize_with = "as_json_or_text")]
+    /// It is `null` once the job is done or cancelled.
+    #[serde(serialize_with = "json::as_json_or_text")]
     pub args: Vec<u8>,
     /// How many runs have ended in an error, a panic or a timeout.
     pub attempts: u32,
@@ -93,6 +100,9 @@ pub struct JobInfo {
     /// When it died, if it is dead.
     #[serde(serialize_with = "time::as_optional_rfc3339")]
     pub died_at: Option<SystemTime>,
+    /// When it ended, if it is done or cancelled.
+    #[serde(serialize_with = "time::as_optional_rfc3339")]
+    pub ended_at: Option<SystemTime>,
     /// The worker that owns it, if it is running: host, process id and a random part.
     pub worker: Option<String>,
     /// Its gate: `singleton:LOCK` or `concurrency:SCOPE:KEY`.
@@ -105,19 +115,35 @@ pub struct JobInfo {
     pub unique_key: Option<String>,
     /// Its last five errors, oldest first.
     pub errors: Vec<JobFailure>,
+    /// What its handler returned, as JSON, if it is done.
+    #[serde(serialize_with = "json::as_optional_json")]
+    pub result: Option<String>,
+    /// How far it has said that it has come.
+    pub progress: Option<Progress>,
+    /// The steps that it has stored, in order. A listing leaves them out.
+    pub steps: Vec<StepInfo>,
+    /// Its last checkpoint, as JSON. A listing leaves it out.
+    #[serde(serialize_with = "json::as_optional_json")]
+    pub checkpoint: Option<String>,
+    /// The key of the batch that it is a member of. A listing leaves it out.
+    pub batch: Option<String>,
 }
 
 impl JobInfo {
     pub(super) fn new(job: StoredJob, queue: &Arc<str>) -> Self {
-        let StoredJob { state, envelope, time_ms, worker, .. } = job;
+        let StoredJob { state, envelope, time_ms, worker, progress, steps, checkpoint, .. } = job;
         let time_if = |wanted| time_ms.filter(|_| state == wanted).map(time::from_ms);
+        let ended_at = time_if(JobState::Done).or(time_if(JobState::Cancelled));
+        let has_result = state == JobState::Done && envelope.unkept().is_none();
         let hidden = hidden_names(&envelope);
         Self {
             id: JobId::new(envelope.serial, queue.clone()),
             name: envelope.name().into(),
             queue: queue.to_string(),
             state,
-            args: if hidden.is_empty() {
+            args: if ended_at.is_some() {
+                b"null".into()
+            } else if hidden.is_empty() {
                 envelope.payload().into()
             } else {
                 redacted(envelope.payload(), &hidden)
@@ -127,37 +153,36 @@ impl JobInfo {
             enqueued_at: time::from_ms(envelope.serial.created_ms()),
             due_at: time_if(JobState::Scheduled),
             died_at: time_if(JobState::Dead),
+            ended_at,
             worker,
             gate: envelope.gate().map(Into::into),
             rate: envelope.rate().map(Into::into),
             priority: envelope.priority().unwrap_or_default(),
             unique_key: envelope.unique_key().map(Into::into),
             errors: shown_failures(&envelope, &hidden),
+            result: has_result.then(|| String::from_utf8_lossy(envelope.payload()).into()),
+            progress,
+            steps,
+            checkpoint,
+            batch: None,
         }
     }
 }
 
 /// A job from a producer that does not know its handler says nothing itself.
-pub(super) fn hidden_names(envelope: &Envelope) -> Vec<String> {
+pub(crate) fn hidden_names(envelope: &Envelope) -> Vec<String> {
     let mut names = envelope.redacted_names();
     names.extend(Handler::redacted_names(envelope.meant_for()).iter().map(|&name| name.into()));
     names
 }
 
 /// A worker scrubs an error before it stores it, but an older one may not have known to.
-pub(super) fn shown_failures(envelope: &Envelope, hidden: &[String]) -> Vec<JobFailure> {
+pub(crate) fn shown_failures(envelope: &Envelope, hidden: &[String]) -> Vec<JobFailure> {
     let scrub = |failure: JobFailure| JobFailure {
         message: scrubbed(failure.message, envelope.payload(), hidden),
         ..failure
     };
     envelope.failures().into_iter().map(scrub).collect()
-}
-
-fn as_json_or_text<S: Serializer>(args: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    match serde_json::from_slice::<&RawValue>(args) {
-        Ok(json) => json.serialize(serializer),
-        Err(_) => serializer.collect_str(&args.escape_ascii()),
-    }
 }
 
 /// Some of the jobs in a state.

@@ -1,5 +1,6 @@
 //! Inspecting and repairing.
 
+mod batches;
 mod bulk;
 mod cursors;
 mod doctor;
@@ -9,30 +10,34 @@ mod overrides;
 mod readings;
 mod repair;
 mod schedules;
+mod topics;
 mod totals;
 mod why;
 mod workers;
 
 use std::fmt;
 
+pub use batches::BatchPage;
 pub use bulk::{BulkProgress, BulkRepair, RepairAction};
 pub use doctor::{Finding, Severity};
 use futures_util::future::try_join_all;
 pub use info::{Cursor, JobInfo, JobPage, QueueStats};
+pub(crate) use info::{hidden_names, shown_failures};
 pub use locks::{HeldLock, HeldLocks};
 pub use overrides::{Limit, LimitOverride, LimitTarget};
 pub use readings::Readings;
 pub use repair::CancelOutcome;
 pub use schedules::{ScheduleCursor, ScheduleInfo, SchedulePage};
+pub use topics::{SubscriberInfo, TopicInfo};
 pub use totals::QueueTotals;
 pub use why::{Reason, Why};
 pub use workers::{WorkerInfo, WorkerQueue};
 
 use crate::job::check_key_part;
-use crate::store::{QueueStore, Store};
+use crate::store::{QueueStore, Search, Store};
 use crate::{Error, ErrorKind, JobId, JobState};
 
-/// Inspects and repairs queues and jobs. [`Client::admin`](crate::Client::admin) gives one.
+/// Inspects and repairs queues, jobs, batches and topics. [`Client::admin`](crate::Client::admin) gives one.
 #[derive(Clone)]
 pub struct Admin {
     store: Store,
@@ -68,14 +73,21 @@ impl Admin {
             due: counts.due,
             oldest_ready: counts.oldest_ready,
             tick_overdue: counts.tick_overdue,
+            outbox: counts.outbox,
+            oldest_outbox: counts.oldest_parcel,
             totals: QueueTotals::new(counts.totals),
         })
     }
 
-    /// One job, or `None` if it is done, was deleted or never existed.
+    /// One job, or `None` if it has ended and its outcome is not kept, was deleted or never existed.
     pub async fn job(&self, id: &JobId) -> Result<Option<JobInfo>, Error> {
         let queue = self.store.queue(id.queue());
-        Ok(queue.show(id.serial()).await?.map(|job| JobInfo::new(job, queue.name())))
+        let Some(job) = queue.show(id.serial()).await? else { return Ok(None) };
+        let batch = match job.envelope.batch() {
+            Some(batch) => self.store.batches().find(Search::Id(batch)).await?.0.pop().map(|batch| batch.key),
+            None => None,
+        };
+        Ok(Some(JobInfo { batch, ..JobInfo::new(job, queue.name()) }))
     }
 
     /// A page of a queue's jobs in one state: dead ones newest first, the others in the order of their turn.

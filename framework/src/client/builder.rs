@@ -3,11 +3,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Client, Shared};
+use super::{Client, EnqueueMiddleware, Shared};
 use crate::Error;
 use crate::job::check_key_part;
 use crate::lock::{Locker, check_ttl};
-use crate::store::{Access, Durability, Endpoint, LockMode, LockStore, Password, Store};
+use crate::store::{Access, Durability, Endpoint, Hub, LockMode, LockStore, Password, Store};
 
 /// Well inside the ten minutes for which Redis remembers a call, so that a resend is always recognised.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(5 * 60);
@@ -23,6 +23,7 @@ pub struct ClientBuilder {
     max_payload: usize,
     lock_mode: LockMode,
     lock_ttl: Duration,
+    middleware: Vec<Box<dyn EnqueueMiddleware>>,
 }
 
 impl ClientBuilder {
@@ -36,6 +37,7 @@ impl ClientBuilder {
             max_payload: Client::DEFAULT_MAX_PAYLOAD,
             lock_mode: LockMode::Auto,
             lock_ttl: Client::DEFAULT_LOCK_TTL,
+            middleware: Vec::new(),
         }
     }
 
@@ -99,7 +101,8 @@ impl ClientBuilder {
         self
     }
 
-    /// What Redis must confirm before an enqueue returns `Ok`. A worker on this client confirms its cron ticks.
+    /// What Redis must confirm before an enqueue or a publish returns `Ok`. A worker on this client confirms its
+    /// cron ticks, its steps and what it forwards.
     pub fn durability(mut self, durability: Durability) -> Self {
         self.durability = durability;
         self
@@ -112,7 +115,7 @@ impl ClientBuilder {
         self
     }
 
-    /// The most bytes that a job's arguments may take as JSON. The default is 1 MiB.
+    /// The most bytes that a job's arguments, its result, its steps or a message may take as JSON. The default is 1 MiB.
     pub fn max_payload(mut self, bytes: usize) -> Self {
         self.max_payload = bytes;
         self
@@ -130,6 +133,12 @@ impl ClientBuilder {
         self
     }
 
+    /// Adds middleware around each enqueue. The first that is added is the outermost.
+    pub fn middleware(mut self, middleware: impl EnqueueMiddleware) -> Self {
+        self.middleware.push(Box::new(middleware));
+        self
+    }
+
     /// Connects, and fails if Redis does not answer.
     pub async fn connect(self) -> Result<Client, Error> {
         let client = self.connect_lazy()?;
@@ -138,7 +147,7 @@ impl ClientBuilder {
     }
 
     /// Checks the settings and connects on first use, for a program that must start while Redis is down.
-    pub fn connect_lazy(self) -> Result<Client, Error> {
+    pub fn connect_lazy(mut self) -> Result<Client, Error> {
         check_key_part("namespace", &self.namespace)?;
         if self.timeout.is_zero() || self.timeout > LONGEST_TIMEOUT {
             let timeout = humantime::format_duration(self.timeout);
@@ -147,11 +156,21 @@ impl ClientBuilder {
             )));
         }
         check_ttl(self.lock_ttl)?;
-        let endpoint = Arc::new(Endpoint::new(&self.url, self.access)?);
+        let endpoint = Arc::new(Endpoint::new(&self.url, std::mem::take(&mut self.access))?);
         let store = Store::new(endpoint, &self.namespace, self.timeout, self.durability);
         let locker = Locker::on_one(LockStore::new(&store, self.lock_mode), self.lock_ttl);
-        let max_payload = self.max_payload;
-        Ok(Client(Arc::new(Shared { store, locker, max_payload, batchers: Default::default() })))
+        let (Self { max_payload, middleware, .. }, hub) = (self, Hub::new(store.clone()));
+        let (batchers, senders, forwarding) = Default::default();
+        Ok(Client(Arc::new(Shared {
+            store,
+            locker,
+            max_payload,
+            batchers,
+            middleware,
+            hub,
+            senders,
+            forwarding,
+        })))
     }
 }
 

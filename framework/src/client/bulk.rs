@@ -44,17 +44,16 @@ pub(super) async fn enqueue_many<T>(
 ) -> Result<Vec<JobHandle<T>>, EnqueueManyError<T>> {
     let mut tally = Tally { results: Vec::with_capacity(jobs.size_hint().0), held_back: None };
     let mut feeds: Vec<Feed> = Vec::new();
+    let mut for_middleware = Vec::new();
     for job in jobs {
-        if let Err(error) = client.check(&job) {
-            tally.results.push(Err(error));
-            continue;
+        let mut job = job.erase();
+        match client.prepare(&mut job) {
+            Ok(()) => feed_for(client, &mut feeds, job.queue_name()).push(client, &job, &mut tally).await,
+            Err(error) => tally.results.push(Err(error)),
         }
-        let place = feeds.iter().position(|feed| **feed.batcher.queue_name() == *job.queue_name());
-        let place = place.unwrap_or_else(|| {
-            feeds.push(Feed::new(client.batcher(job.queue_name())));
-            feeds.len() - 1
-        });
-        feeds[place].push(client, job, &mut tally).await;
+        if !client.0.middleware.is_empty() {
+            for_middleware.push(job);
+        }
     }
     for feed in &mut feeds {
         feed.send(&mut tally).await;
@@ -62,11 +61,22 @@ pub(super) async fn enqueue_many<T>(
     for feed in &mut feeds {
         feed.await_answer(&mut tally).await;
     }
+    for (job, result) in for_middleware.iter().zip(&tally.results) {
+        client.report(job, result.as_ref().map(JobHandle::id));
+    }
     if tally.results.iter().all(Result::is_ok) {
         Ok(tally.results.into_iter().flatten().collect())
     } else {
         Err(EnqueueManyError { results: tally.results })
     }
+}
+
+fn feed_for<'a>(client: &Client, feeds: &'a mut Vec<Feed>, queue: &str) -> &'a mut Feed {
+    let place = feeds.iter().position(|feed| **feed.batcher.queue_name() == *queue).unwrap_or_else(|| {
+        feeds.push(Feed::new(client.batcher(queue)));
+        feeds.len() - 1
+    });
+    &mut feeds[place]
 }
 
 struct Tally<T> {
@@ -105,7 +115,7 @@ impl Feed {
         }
     }
 
-    async fn push<T>(&mut self, client: &Client, job: Job<T>, tally: &mut Tally<T>) {
+    async fn push<T>(&mut self, client: &Client, job: &Job, tally: &mut Tally<T>) {
         let id = JobId::new(Serial::next(), self.batcher.queue_name().clone());
         let sealed = [job.seal(id.serial())];
         while !self.load.try_add(&sealed) {
@@ -113,7 +123,7 @@ impl Feed {
         }
         self.jobs.extend(sealed);
         self.indexes.push(tally.results.len());
-        tally.results.push(Ok(JobHandle::new(client.admin(), id)));
+        tally.results.push(Ok(client.handle(id)));
     }
 
     async fn send<T>(&mut self, tally: &mut Tally<T>) {

@@ -2,19 +2,19 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use crate::store::Receipt;
-use crate::{Admin, CancelOutcome, Error, JobId};
+use crate::{CancelOutcome, Client, Error, JobId};
 
 /// A job that has been enqueued. `T` is what its handler returns. Dropping it does nothing to the job.
 pub struct JobHandle<T = ()> {
-    admin: Admin,
+    pub(super) client: Client,
     id: JobId,
     is_duplicate: bool,
     output: PhantomData<fn() -> T>,
 }
 
 impl<T> JobHandle<T> {
-    pub(super) fn new(admin: Admin, id: JobId) -> Self {
-        Self { admin, id, is_duplicate: false, output: PhantomData }
+    pub(super) fn new(client: Client, id: JobId) -> Self {
+        Self { client, id, is_duplicate: false, output: PhantomData }
     }
 
     /// Points the handle at the job that was there first, if there was one. Fails if the job was refused.
@@ -32,7 +32,7 @@ impl<T> JobHandle<T> {
 
     /// Cancels the job, in whatever state it is, and says whether that came in time.
     pub async fn cancel(&self) -> Result<CancelOutcome, Error> {
-        self.admin.cancel(&self.id).await
+        self.client.admin().cancel(&self.id).await
     }
 
     /// The job's id.
@@ -43,7 +43,7 @@ impl<T> JobHandle<T> {
 
 impl<T> Clone for JobHandle<T> {
     fn clone(&self) -> Self {
-        Self { admin: self.admin.clone(), id: self.id.clone(), ..*self }
+        Self { client: self.client.clone(), id: self.id.clone(), ..*self }
     }
 }
 

@@ -1,26 +1,38 @@
-//! Enqueueing.
+//! Enqueueing, publishing and listening.
 
+mod batch;
 mod batcher;
 mod builder;
 mod bulk;
+mod channels;
+mod events;
 mod handle;
+mod middleware;
+mod result;
 mod schedules;
+mod topics;
 
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use batch::{Batch, BatchBuilder};
 pub use builder::ClientBuilder;
 pub use bulk::EnqueueManyError;
+pub use channels::Listener;
+pub use events::{Events, FollowEvents};
 pub use handle::JobHandle;
+pub use middleware::EnqueueMiddleware;
 use parking_lot::RwLock;
+pub use result::NoResult;
+pub use topics::{Message, Subscribe, Subscription};
 
 use self::batcher::Batcher;
 use crate::admin::Admin;
 use crate::job::{Serial, stored_key};
 use crate::lock::Locker;
-use crate::store::Store;
+use crate::store::{Hub, Senders, Store};
 use crate::{CancelOutcome, JobType};
 use crate::{Error, Job, JobId, Lock, LockOwner};
 
@@ -35,6 +47,11 @@ struct Shared {
     locker: Arc<Locker>,
     max_payload: usize,
     batchers: RwLock<HashMap<Arc<str>, Arc<Batcher>>>,
+    middleware: Vec<Box<dyn EnqueueMiddleware>>,
+    hub: Arc<Hub>,
+    senders: Senders,
+    /// The turn to forward the members of batches.
+    forwarding: tokio::sync::Mutex<()>,
 }
 
 impl Client {
@@ -63,11 +80,18 @@ impl Client {
     /// stored, unless the error's kind is [`OutcomeUnknown`](crate::ErrorKind::OutcomeUnknown). If this
     /// future is dropped midway, the job may still be stored.
     pub async fn enqueue<T>(&self, job: Job<T>) -> Result<JobHandle<T>, Error> {
-        self.check(&job)?;
+        let mut job = job.erase();
+        let outcome = self.store_one(&mut job).await;
+        self.report(&job, outcome.as_ref().map(JobHandle::id));
+        outcome
+    }
+
+    async fn store_one<T>(&self, job: &mut Job) -> Result<JobHandle<T>, Error> {
+        self.prepare(job)?;
         let batcher = self.batcher(job.queue_name());
         let id = JobId::new(Serial::next(), batcher.queue_name().clone());
         let receipt = batcher.submit(vec![job.seal(id.serial())]).await?;
-        let mut handle = JobHandle::new(self.admin(), id);
+        let mut handle = self.handle(id);
         handle.resolve(&receipt)?;
         Ok(handle)
     }
@@ -81,6 +105,11 @@ impl Client {
         jobs: impl IntoIterator<Item = Job<T>>,
     ) -> Result<Vec<JobHandle<T>>, EnqueueManyError<T>> {
         bulk::enqueue_many(self, jobs.into_iter()).await
+    }
+
+    /// The handle of a job that any process has enqueued. `T` is what its handler returns.
+    pub fn handle<T>(&self, id: JobId) -> JobHandle<T> {
+        JobHandle::new(self.clone(), id)
     }
 
     /// Cancels the job of type `J` that has this unique key, from its `unique` option or from [`Job::key`].
@@ -125,6 +154,10 @@ impl Client {
     /// The host and port of Redis, or its socket. It is safe to print.
     pub fn address(&self) -> &str {
         self.0.store.address()
+    }
+
+    pub(crate) fn max_payload(&self) -> usize {
+        self.0.max_payload
     }
 
     pub(crate) fn locker(&self) -> &Locker {

@@ -4,14 +4,18 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
-use super::{Cancellation, StateMap};
-use crate::job::time;
+use super::belongings::Belongings;
+use super::{Cancellation, Handler, Layer, StateMap};
+use crate::job::{EntryId, Envelope, time};
+use crate::store::{Claim, Consumer, Lane};
 use crate::{Client, JobId, Lock, LockOwner};
 
 /// What all runs of a worker share.
 pub(crate) struct Environment {
     pub(crate) client: Client,
     pub(crate) state: StateMap,
+    pub(crate) middleware: Vec<Box<dyn Layer>>,
+    pub(crate) consumer: Consumer,
     /// Set when the worker starts, so that its own thread renews the locks of jobs.
     pub(crate) locks: OnceLock<LockOwner>,
 }
@@ -22,6 +26,10 @@ pub struct JobContext(Arc<Run>);
 
 struct Run {
     id: JobId,
+    lane: Lane,
+    entry: EntryId,
+    /// Absent for a job that this worker cannot run.
+    handler: Option<&'static Handler>,
     attempt: u32,
     scheduled_for_ms: u64,
     cancellation: Cancellation,
@@ -29,6 +37,7 @@ struct Run {
     deadline: OnceLock<Instant>,
     ended: AtomicBool,
     locking: OnceLock<Box<Locking>>,
+    belongings: OnceLock<Box<Belongings>>,
     environment: Arc<Environment>,
 }
 
@@ -42,6 +51,11 @@ impl JobContext {
     /// The job's id. It is the same in every run, which makes it a good idempotency key.
     pub fn id(&self) -> &JobId {
         &self.0.id
+    }
+
+    /// The name of the handler that runs.
+    pub fn name(&self) -> &'static str {
+        self.0.handler.map_or("", Handler::name)
     }
 
     /// The number of this attempt, from 1. A crash, a snooze or a shutdown does not raise it.
@@ -87,12 +101,23 @@ impl JobContext {
         self.0.cancellation.watch().cancelled().await;
     }
 
-    pub(crate) fn new(id: JobId, attempt: u32, scheduled_for_ms: u64, environment: Arc<Environment>) -> Self {
+    pub(crate) fn new(
+        queue: Arc<str>,
+        Claim { lane, entry, serial }: Claim,
+        envelope: &Envelope,
+        handler: Option<&'static Handler>,
+        environment: Arc<Environment>,
+    ) -> Self {
+        let belongings = handler.and_then(|handler| Belongings::of(envelope, handler));
         let (cancellation, deadline, ended, locking) = Default::default();
         Self(Arc::new(Run {
-            id,
-            attempt,
-            scheduled_for_ms,
+            id: JobId::new(serial, queue),
+            lane,
+            entry,
+            handler,
+            attempt: envelope.attempts().saturating_add(1),
+            scheduled_for_ms: envelope.first_due_ms().unwrap_or(entry.ms),
+            belongings: belongings.map_or_else(OnceLock::new, OnceLock::from),
             cancellation,
             deadline,
             ended,
@@ -132,6 +157,19 @@ impl JobContext {
 
     pub(super) fn environment(&self) -> &Environment {
         &self.0.environment
+    }
+
+    pub(super) fn claim(&self) -> Claim {
+        Claim { lane: self.0.lane, entry: self.0.entry, serial: self.0.id.serial() }
+    }
+
+    pub(super) fn belongings(&self) -> &Belongings {
+        self.0.belongings.get_or_init(Box::default)
+    }
+
+    #[inline]
+    pub(super) fn belongings_if_any(&self) -> Option<&Belongings> {
+        self.0.belongings.get().map(Box::as_ref)
     }
 
     fn locking(&self) -> &Locking {

@@ -102,8 +102,14 @@ impl<T, E: Into<Box<dyn std::error::Error + Send + Sync>>> HandlerReturn for Res
 
 /// The body of a job's constructor.
 pub fn new_job<J: JobType>(args: J) -> Job<J::Output> {
-    let job = Job::new(J::NAME.into(), J::QUEUE, &args).redacting(J::REDACT);
+    let job = Job::new(J::NAME.into(), J::QUEUE, &args).redacting(J::REDACT).ending_by(&J::POLICY);
     if J::LIMITS.is_none() { job } else { job.limited(J::LIMITS, args.keys()) }
+}
+
+/// Takes what a handler returned.
+#[inline]
+pub fn keep_output<Output: serde::Serialize>(context: &JobContext, output: Output) {
+    context.keep_output(&output);
 }
 
 /// Goes through the job's type, so that every spelling of the same arguments gives the same keys.

@@ -16,17 +16,22 @@ pub struct JobError(Signal);
 impl JobError {
     /// No retry can help: the job goes dead now.
     pub fn permanent(error: impl Into<BoxError>) -> Self {
-        Self(Signal { steer: Steer::Permanent, error: error.into() })
+        Self(Signal { steer: Some(Steer::Permanent), error: error.into() })
     }
 
     /// Retry after `wait`, in place of the backoff. It counts as an attempt.
     pub fn retry_after(wait: Duration, error: impl Into<BoxError>) -> Self {
-        Self(Signal { steer: Steer::RetryAfter(wait), error: error.into() })
+        Self(Signal { steer: Some(Steer::RetryAfter(wait)), error: error.into() })
     }
 
     /// Nothing is wrong, but it is too soon: run again after `wait`. It costs no attempt.
     pub fn snooze(wait: Duration) -> Self {
-        Self(Signal { steer: Steer::Snooze(wait), error: "the job is not ready to run".into() })
+        Self(Signal { steer: Some(Steer::Snooze(wait)), error: "the job is not ready to run".into() })
+    }
+
+    /// It steers nothing itself. Unlike a boxed error, it converts into the error type of any handler.
+    pub(super) fn plain(error: impl Into<BoxError>) -> Self {
+        Self(Signal { steer: None, error: error.into() })
     }
 }
 
@@ -52,16 +57,17 @@ pub(crate) enum Steer {
 /// A transparent wrapper hides the `JobError` itself from a search of the chain, but not its source.
 #[derive(Debug)]
 struct Signal {
-    steer: Steer,
+    steer: Option<Steer>,
     error: BoxError,
 }
 
 impl fmt::Display for Signal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.steer {
-            Steer::Permanent => f.write_str("not to be retried"),
-            Steer::RetryAfter(wait) => write!(f, "to be retried after {wait:?}"),
-            Steer::Snooze(wait) => write!(f, "snoozed for {wait:?}"),
+            None => f.write_str("in a step"),
+            Some(Steer::Permanent) => f.write_str("not to be retried"),
+            Some(Steer::RetryAfter(wait)) => write!(f, "to be retried after {wait:?}"),
+            Some(Steer::Snooze(wait)) => write!(f, "snoozed for {wait:?}"),
         }
     }
 }
@@ -78,7 +84,7 @@ pub(crate) fn describe(error: &(dyn Error + 'static)) -> (String, Option<Steer>)
     // The bound is for a chain that loops.
     for link in std::iter::successors(Some(error), |&link| link.source()).take(32) {
         if let Some(signal) = link.downcast_ref::<Signal>() {
-            steer.get_or_insert(signal.steer);
+            steer = steer.or(signal.steer);
             continue;
         }
         // Many errors print their source as well as passing it on.
@@ -112,6 +118,7 @@ mod tests {
         let plain = ("no such user".to_owned(), Some(Steer::Permanent));
         assert_eq!(described(error()), plain);
         assert_eq!(described(Transparent(error())), plain);
+        assert_eq!(described(JobError::plain(error())), plain);
         assert_eq!(described(anyhow::Error::from(error())), plain);
         assert_eq!(described(std::io::Error::other(error())), plain);
         let wrapped = Err::<(), _>(Transparent(error())).context("loading").context("greeting").unwrap_err();

@@ -1,20 +1,27 @@
 //! What `#[job]` registers, and what a handler sees. Generic code ends here.
 
+mod belongings;
 mod cancellation;
 mod context;
 mod cron;
 mod glue;
 mod job_error;
+mod messages;
+mod middleware;
 mod registry;
 mod state;
+mod steps;
 
 pub(crate) use cancellation::{CancelReason, Cancellation};
 pub(crate) use context::Environment;
 pub use context::JobContext;
 pub use glue::{
-    Entry, HandlerReturn, Registration, Signature, StateNeed, check_args, decode, keys_of, new_job,
+    Entry, HandlerReturn, Registration, Signature, StateNeed, check_args, decode, keep_output, keys_of,
+    new_job,
 };
 pub use job_error::{JobError, JobResult};
 pub(crate) use job_error::{Steer, describe};
+pub(crate) use middleware::Layer;
+pub use middleware::{Next, RunMiddleware};
 pub use registry::Handler;
 pub(crate) use state::StateMap;

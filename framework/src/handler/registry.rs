@@ -8,7 +8,7 @@ use super::Registration;
 use crate::Job;
 use crate::Limit;
 use crate::error::{Error, quoted};
-use crate::job::{Gate, Keys, scrubbed};
+use crate::job::{Follows, Gate, Keys, scrubbed};
 
 /// A `#[job]` function that is linked into this program.
 pub struct Handler(pub(crate) Registration);
@@ -63,6 +63,21 @@ impl Handler {
     /// The wait between attempts, in words.
     pub fn backoff(&self) -> impl fmt::Display + use<> {
         self.0.policy.backoff
+    }
+
+    /// How long the outcome of one of its jobs can be read. Zero if it is not kept.
+    pub fn keep(&self) -> Duration {
+        self.0.policy.keep
+    }
+
+    /// The topic whose messages it runs for.
+    pub fn topic(&self) -> Option<&'static str> {
+        if let Follows::Topic(topic) = self.0.policy.follows? { Some(topic) } else { None }
+    }
+
+    /// The key of another program's stream, whose entries it runs for.
+    pub fn stream(&self) -> Option<&'static str> {
+        if let Follows::Stream(key) = self.0.policy.follows? { Some(key) } else { None }
     }
 
     /// What its limits are scoped to: its `scope`, or else its name.
@@ -120,15 +135,23 @@ impl Handler {
         }
         match (self.0.check_args)(args).map_err(|error| refuse(&error))?.first() {
             Some(unknown) => Err(refuse(&format_args!("it has no argument {}", quoted(unknown)))),
-            None => {
-                let job = Job::new(self.name().into(), self.queue(), &json).redacting(self.0.redact);
-                Ok(if self.0.limits.is_none() {
-                    job
-                } else {
-                    job.limited(self.0.limits, self.keys(args.as_bytes()))
-                })
-            }
+            None => Ok(self.limit(self.job_with(json.get()))),
         }
+    }
+
+    /// For arguments that are JSON, whether or not they fit.
+    pub(super) fn job_with(&self, args: &str) -> Job {
+        Job::from_json(self.name().into(), self.queue(), Ok(args.into()))
+            .redacting(self.0.redact)
+            .ending_by(&self.0.policy)
+    }
+
+    pub(super) fn limit(&self, job: Job) -> Job {
+        if self.0.limits.is_none() {
+            return job;
+        }
+        let keys = self.keys(job.args().as_bytes());
+        job.limited(self.0.limits, keys)
     }
 
     /// Runs the user's `Deserialize` and `Serialize`, whose panic must not reach the worker's own thread.
@@ -160,6 +183,11 @@ impl Handler {
         handlers.into_iter()
     }
 
+    /// Its name, then its aliases.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &'static str> {
+        std::iter::once(self.name()).chain(self.aliases().iter().copied())
+    }
+
     pub(crate) fn queues(&self) -> impl Iterator<Item = &'static str> {
         std::iter::once(self.queue()).chain(self.old_queues().iter().copied())
     }
@@ -168,7 +196,7 @@ impl Handler {
     pub(crate) fn by_name(handlers: &[&'static Self]) -> Result<HashMap<&'static str, &'static Self>, Error> {
         let mut table = HashMap::new();
         for &handler in handlers {
-            for name in std::iter::once(handler.name()).chain(handler.aliases().iter().copied()) {
+            for name in handler.names() {
                 if let Some(other) =
                     table.insert(name, handler).filter(|&other| !std::ptr::eq(other, handler))
                 {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Backoff, Keys, Limits};
+use super::{Backoff, Keys, Limits, OnDead};
 use crate::schedule::Cron;
 
 /// The arguments of one kind of job. `#[job] fn send_email` implements it for `SendEmailJob`.
@@ -47,6 +47,21 @@ pub struct Policy {
     pub timeout: Duration,
     /// When it recurs.
     pub cron: Option<Cron>,
+    /// How long its outcome can be read.
+    pub keep: Duration,
+    /// What its death enqueues.
+    pub on_dead: Option<fn() -> OnDead>,
+    /// Where its messages come from.
+    pub follows: Option<&'static Follows>,
+}
+
+/// A source of messages, each of which becomes a job.
+#[derive(Debug)]
+pub enum Follows {
+    /// The topic of this name.
+    Topic(&'static str),
+    /// Another program's stream, at this key.
+    Stream(&'static str),
 }
 
 impl Policy {
@@ -58,5 +73,13 @@ impl Policy {
         backoff: Backoff::Quartic,
         timeout: Duration::from_secs(600),
         cron: None,
+        keep: Duration::ZERO,
+        on_dead: None,
+        follows: None,
     };
+
+    /// The same for a handler that returns a `T`.
+    pub const fn returning<T>() -> Self {
+        Self { keep: Duration::from_secs(if size_of::<T>() == 0 { 0 } else { 3600 }), ..Self::DEFAULT }
+    }
 }

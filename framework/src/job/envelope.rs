@@ -3,12 +3,15 @@
 //! Scripts change single lines by plain text search, so the lines that they do not know, and the payload,
 //! pass through untouched. `store/lua/lib/envelope.lua` is their side of this file.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::Write;
 use std::ops::Range;
 use std::time::Duration;
 
-use super::{JobFailure, Priority, Serial};
+use super::{BatchCounts, JobFailure, Priority, Serial};
+
+pub(crate) type Headers = BTreeMap<String, String>;
 
 const NAME_PREFIX: &[u8] = b"\njob ";
 const NAME_START: usize = Serial::LENGTH + NAME_PREFIX.len();
@@ -118,6 +121,38 @@ impl Envelope {
         self.value("meant_for").unwrap_or(self.name())
     }
 
+    /// Most jobs have no line but their name.
+    pub(crate) fn has_lines(&self) -> bool {
+        self.name_end != self.head_end
+    }
+
+    pub(crate) fn keep(&self) -> Option<Duration> {
+        self.number("keep").map(Duration::from_millis)
+    }
+
+    pub(crate) fn on_dead(&self) -> Option<&str> {
+        self.value("on_dead")
+    }
+
+    pub(crate) fn headers(&self) -> Headers {
+        self.value("headers").and_then(|headers| serde_json::from_str(headers).ok()).unwrap_or_default()
+    }
+
+    /// The batch that it is a member of.
+    pub(crate) fn batch(&self) -> Option<Serial> {
+        Serial::parse(self.value("batch")?.as_bytes())
+    }
+
+    /// Those of the batch whose callback it is.
+    pub(crate) fn batch_counts(&self) -> Option<BatchCounts> {
+        BatchCounts::read(&mut self.value("batch_counts")?.split(' '))
+    }
+
+    /// For the outcome of a job that succeeded, why it has no result.
+    pub(crate) fn unkept(&self) -> Option<String> {
+        serde_json::from_str(self.value("unkept")?).ok()
+    }
+
     pub(crate) fn bytes(&self) -> &[u8] {
         &self.bytes
     }
@@ -137,7 +172,7 @@ impl Envelope {
 
     #[inline]
     fn value(&self, field: &'static str) -> Option<&str> {
-        if self.name_end == self.head_end { None } else { self.values(field).next() }
+        if self.has_lines() { self.values(field).next() } else { None }
     }
 
     fn values(&self, field: &'static str) -> impl Iterator<Item = &str> {
@@ -167,6 +202,15 @@ impl EnvelopeWriter {
             writeln!(self.0, "{name} {value}").expect("a Vec takes any write");
         }
         self
+    }
+
+    pub(crate) fn headers(self, headers: &Headers) -> Self {
+        self.field("headers", (!headers.is_empty()).then(|| serde_json::json!(headers)))
+    }
+
+    /// Starts on the end of an envelope, whose id and name a script supplies.
+    pub(crate) fn ending() -> Self {
+        Self(Vec::new())
     }
 
     pub(crate) fn payload(mut self, payload: &[u8]) -> Vec<u8> {

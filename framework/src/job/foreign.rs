@@ -43,18 +43,24 @@ impl ForeignEntry {
 
     pub(crate) fn adoption(&self) -> Adoption {
         self.as_job().unwrap_or_else(|fault| {
-            // Lengths keep any bytes intact, and repeated names too.
-            let framed = |field: &Vec<u8>| [format!("{}:", field.len()).as_bytes(), field, b","].concat();
-            let payload: Vec<u8> = self.fields.iter().flat_map(framed).collect();
-            let writer = EnvelopeWriter::new(self.serial(), "(malformed)", payload.len());
-            let meant_for = self.handler_name().filter(|name| check_job_name(name).is_ok());
-            let envelope =
-                writer.field("enc", Some("netstrings")).field("meant_for", meant_for).payload(&payload);
+            let envelope = self.as_malformed(self.serial(), self.handler_name());
             Adoption { envelope, due_ms: None, malformed: Some(Failure::new(FailureKind::Malformed, fault)) }
         })
     }
 
-    fn as_job(&self) -> Result<Adoption, String> {
+    /// An envelope that has its fields, byte for byte.
+    pub(crate) fn as_malformed(&self, serial: Serial, meant_for: Option<&str>) -> Vec<u8> {
+        // Lengths keep any bytes intact, and repeated names too.
+        let framed = |field: &Vec<u8>| [format!("{}:", field.len()).as_bytes(), field, b","].concat();
+        let payload: Vec<u8> = self.fields.iter().flat_map(framed).collect();
+        EnvelopeWriter::new(serial, "(malformed)", payload.len())
+            .field("enc", Some("netstrings"))
+            .field("meant_for", meant_for.filter(|name| check_job_name(name).is_ok()))
+            .payload(&payload)
+    }
+
+    /// Fails, with the cause, unless they are UTF-8 and each is given once.
+    pub(crate) fn text_fields(&self) -> Result<BTreeMap<&str, &str>, String> {
         let mut fields = BTreeMap::new();
         for [name, value] in self.fields.as_chunks().0 {
             let name = str::from_utf8(name).map_err(|_| "the name of a field is not UTF-8")?;
@@ -64,6 +70,11 @@ impl ForeignEntry {
                 return Err(format!("the field {} is given twice", quoted(name)));
             }
         }
+        Ok(fields)
+    }
+
+    fn as_job(&self) -> Result<Adoption, String> {
+        let mut fields = self.text_fields()?;
         let name = fields.remove("job").ok_or("the entry has no `job` field to name its handler")?;
         check_job_name(name).map_err(|error| error.to_string())?;
         let args = fields.remove("args").unwrap_or("{}");

@@ -142,6 +142,9 @@ pub(crate) struct EntryId {
 }
 
 impl EntryId {
+    /// Before every entry.
+    pub(crate) const ZERO: Self = Self { ms: 0, sequence: 0 };
+
     pub(crate) fn parse(text: &[u8]) -> Option<Self> {
         let (ms, sequence) = str::from_utf8(text).ok()?.split_once('-')?;
         Some(Self { ms: ms.parse().ok()?, sequence: sequence.parse().ok()? })

@@ -15,11 +15,15 @@ pub(crate) fn check_key_part(what: &str, name: &str) -> Result<(), Error> {
 }
 
 pub(crate) fn check_job_name(name: &str) -> Result<(), Error> {
+    check_name("job name", name)
+}
+
+pub(crate) fn check_name(what: &str, name: &str) -> Result<(), Error> {
     if (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.contains(char::is_control) {
         return Ok(());
     }
     Err(Error::invalid(format_args!(
-        "bad job name {}: use 1 to {MAX_NAME_BYTES} bytes, with no control characters",
+        "bad {what} {}: use 1 to {MAX_NAME_BYTES} bytes, with no control characters",
         quoted(name)
     )))
 }

@@ -5,8 +5,11 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::extras::{Extras, Hook};
 use super::time::{self, MAX_SPAN, MAX_TIME_MS, ceil_ms};
-use super::{Applied, EnvelopeWriter, Keys, Limits, Priority, Serial, check_job_name, check_key_part};
+use super::{
+    Applied, EnvelopeWriter, Keys, Limits, Policy, Priority, Serial, check_job_name, check_key_part,
+};
 use crate::error::{Error, quoted};
 
 /// A job that has not been enqueued yet. `T` is what its handler returns.
@@ -33,9 +36,10 @@ struct Fields {
     backoff_ms: Option<u64>,
     limits: Option<Box<Applied>>,
     redact: Option<Box<[String]>>,
+    extras: Option<Box<Extras>>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Due {
     DelayMs(u64),
@@ -43,11 +47,15 @@ pub(crate) enum Due {
 }
 
 /// A job as the enqueue script takes it.
+#[derive(Debug, PartialEq)]
 pub(crate) struct NewJob {
     pub(crate) envelope: Vec<u8>,
     /// `None` sends it straight into the stream, so a job with limits always has one.
     pub(crate) due: Option<Due>,
 }
+
+/// A new job with its queue, for a script of another hash slot.
+pub(crate) type Addressed = (String, NewJob);
 
 impl Job {
     /// A job for the handler called `name`, unchecked by the compiler, on the queue `default`.
@@ -60,7 +68,15 @@ impl Job {
 
 impl<T> Job<T> {
     pub(crate) fn new(name: Cow<'static, str>, queue: &'static str, args: &impl Serialize) -> Self {
-        let (args, fault) = match serde_json::to_string(args) {
+        Self::from_json(name, queue, serde_json::to_string(args))
+    }
+
+    pub(crate) fn from_json(
+        name: Cow<'static, str>,
+        queue: &'static str,
+        args: serde_json::Result<String>,
+    ) -> Self {
+        let (args, fault) = match args {
             Ok(args) => (args, None),
             Err(error) => (String::new(), Some(error.to_string().into())),
         };
@@ -75,6 +91,7 @@ impl<T> Job<T> {
             backoff_ms: None,
             limits: None,
             redact: None,
+            extras: None,
         };
         Self { fields, fault, output: PhantomData }
     }
@@ -128,6 +145,47 @@ impl<T> Job<T> {
         self
     }
 
+    /// Overrides how long its outcome can be [read](crate::JobHandle::result) after it ends. Zero keeps none.
+    pub fn keep(mut self, keep: Duration) -> Self {
+        self.extras().keep_ms = Some(ceil_ms(keep));
+        self
+    }
+
+    /// Adds a header, for middleware and the handler to read. All of them may take 8 KiB.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.set_header(name, value);
+        self
+    }
+
+    /// Like [`header`](Self::header), for [middleware](crate::EnqueueMiddleware).
+    pub fn set_header(&mut self, name: impl Into<String>, value: impl Into<String>) {
+        self.extras().headers.insert(name.into(), value.into());
+    }
+
+    /// The value of a header.
+    pub fn get_header(&self, name: &str) -> Option<&str> {
+        self.fields.extras.as_ref()?.headers.get(name).map(String::as_str)
+    }
+
+    /// The name of its handler.
+    pub fn name(&self) -> &str {
+        &self.fields.name
+    }
+
+    /// The queue that it goes to.
+    pub fn queue_name(&self) -> &str {
+        &self.fields.queue
+    }
+
+    /// Its arguments, as JSON.
+    pub fn args(&self) -> &str {
+        &self.fields.args
+    }
+
+    fn extras(&mut self) -> &mut Extras {
+        self.fields.extras.get_or_insert_default()
+    }
+
     fn limits(&mut self) -> &mut Applied {
         let Fields { name, limits, .. } = &mut self.fields;
         limits.get_or_insert_with(|| Applied::new(name, Limits::NONE, Keys::default()).into())
@@ -152,8 +210,13 @@ impl<T> Job<T> {
         self
     }
 
-    pub(crate) fn queue_name(&self) -> &str {
-        &self.fields.queue
+    /// The job carries these itself, because it may end in a process that does not have its handler.
+    #[inline]
+    pub(crate) fn ending_by(mut self, policy: &Policy) -> Self {
+        if let Some(on_dead) = policy.on_dead {
+            self.extras().on_dead = Some(Hook::Declared(on_dead));
+        }
+        if policy.keep.is_zero() { self } else { self.keep(policy.keep) }
     }
 
     pub(crate) fn check(&self, max_payload: usize) -> Result<(), Error> {
@@ -161,6 +224,9 @@ impl<T> Job<T> {
         check_job_name(name)?;
         check_key_part("queue name", queue)?;
         let refuse = |fault: &str| Err(Error::invalid(format_args!("job {}: {fault}", quoted(name))));
+        if let Some(fault) = self.fields.extras.as_ref().and_then(|extras| extras.fault()) {
+            return refuse(&fault);
+        }
         let too_long = |ms: u64| Duration::from_millis(ms) > MAX_SPAN;
         match (&self.fault, *due) {
             (Some(fault), _) => refuse(&format!("its arguments cannot be written as JSON: {fault}")),
@@ -186,12 +252,25 @@ impl<T> Job<T> {
 
     /// Only for a job that passed [`check`](Self::check).
     pub(crate) fn seal(&self, serial: Serial) -> NewJob {
+        self.seal_in(None, serial)
+    }
+
+    /// The same for a job that may be a member of a batch, with its queue.
+    pub(crate) fn address(&self, batch: Option<Serial>, serial: Serial) -> Addressed {
+        (self.queue_name().into(), self.seal_in(batch, serial))
+    }
+
+    fn seal_in(&self, batch: Option<Serial>, serial: Serial) -> NewJob {
         let Fields { name, args, due, retries, timeout_ms, backoff_ms, limits, redact, .. } = &self.fields;
-        let writer = EnvelopeWriter::new(serial, name, args.len())
+        let mut writer = EnvelopeWriter::new(serial, name, args.len())
+            .field("batch", batch)
             .field("retries", *retries)
             .field("timeout", *timeout_ms)
             .field("backoff", *backoff_ms)
             .field("redact", redact.as_ref().map(|names| serde_json::json!(names)));
+        if let Some(extras) = &self.fields.extras {
+            writer = extras.write(writer);
+        }
         let (writer, due) = match limits {
             Some(limits) => (limits.write(writer), due.or(Some(Due::DelayMs(0)))),
             None => (writer, *due),

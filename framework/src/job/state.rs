@@ -20,6 +20,10 @@ pub enum JobState {
     Running,
     /// It failed for good, and is kept for inspection.
     Dead,
+    /// It succeeded. It can be seen by its id, for as long as its outcome is kept.
+    Done,
+    /// It was cancelled. It can be seen by its id, for as long as its outcome is kept.
+    Cancelled,
 }
 
 impl JobState {
@@ -34,7 +38,17 @@ impl JobState {
             Self::Ready => "ready",
             Self::Running => "running",
             Self::Dead => "dead",
+            Self::Done => "done",
+            Self::Cancelled => "cancelled",
         }
+    }
+
+    pub(crate) fn check_listed(self) -> Result<Self, Error> {
+        let remedy = "look one up by its id, while its outcome is kept";
+        Self::ALL
+            .contains(&self)
+            .then_some(self)
+            .ok_or_else(|| Error::invalid(format_args!("{self} jobs are not listed: {remedy}")))
     }
 }
 
@@ -48,9 +62,14 @@ impl FromStr for JobState {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        Self::ALL.iter().copied().find(|state| state.as_str() == text).ok_or_else(|| {
-            let states: Vec<_> = Self::ALL.iter().map(|state| state.as_str()).collect();
-            Error::invalid(format_args!("{} is not a state: use {}", quoted(text), states.join(", ")))
-        })
+        Self::ALL
+            .iter()
+            .copied()
+            .chain([Self::Done, Self::Cancelled])
+            .find(|state| state.as_str() == text)
+            .ok_or_else(|| {
+                let states: Vec<_> = Self::ALL.iter().map(|state| state.as_str()).collect();
+                Error::invalid(format_args!("{} is not a state: use {}", quoted(text), states.join(", ")))
+            })
     }
 }

@@ -30,6 +30,10 @@ pub(crate) fn roughly(span: Duration) -> String {
     whole.split(' ').take(2).collect::<Vec<_>>().join(" ")
 }
 
+pub(crate) fn as_seconds<S: Serializer>(span: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(span.as_secs_f64())
+}
+
 pub(crate) fn as_optional_seconds<S: Serializer>(
     span: &Option<Duration>,
     serializer: S,

@@ -17,6 +17,10 @@ impl QueueStore {
         self.run_as(Effect::Requested, self.call(&scripts::MAX_BACKLOG).arg(jobs)).await
     }
 
+    pub(crate) async fn max_backlog(&self) -> Result<Option<u64>, Error> {
+        self.store.query(redis::cmd("HGET").arg(self.keys.named("meta")).arg("max_backlog")).await
+    }
+
     /// Sets the limit of a line or a scope, or clears it. Gives whether there was one before.
     pub(crate) async fn set_override(&self, name: &str, limit: Option<&str>) -> Result<bool, Error> {
         let mut call = self.call(&scripts::OVERRIDE);
@@ -39,12 +43,7 @@ impl QueueStore {
             .await?;
         if force || jobs == 0 {
             let catalog = keys::catalog_queues(&self.store.namespace);
-            let change = |verb| redis::cmd(verb).arg(&catalog).arg(&**self.name()).take();
-            self.store.query::<()>(&change("SREM")).await?;
-            // Somebody may have opened it again just before that.
-            if self.store.query(redis::cmd("HEXISTS").arg(self.keys.named("meta")).arg("format")).await? {
-                self.store.query::<()>(&change("SADD")).await?;
-            }
+            self.store.unregister(&catalog, self.name(), self.keys.named("meta")).await?;
         }
         Ok(jobs)
     }

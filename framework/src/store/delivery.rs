@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use redis::Value;
+use redis::{RedisWrite, ToRedisArgs, Value};
 
 use super::fault::{Fault, decode, odd_reply};
 use super::keys::{GROUP, Lane};
@@ -47,6 +47,12 @@ pub(crate) struct Claim {
     pub(crate) lane: Lane,
     pub(crate) entry: EntryId,
     pub(crate) serial: Serial,
+}
+
+impl ToRedisArgs for Claim {
+    fn write_redis_args<W: ?Sized + RedisWrite>(&self, out: &mut W) {
+        (self.lane, self.entry, self.serial).write_redis_args(out);
+    }
 }
 
 pub(crate) enum Delivery {

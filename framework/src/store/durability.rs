@@ -8,6 +8,7 @@ use redis::{Cmd, FromRedisValue, Value};
 
 use super::fault::{Fault, decode};
 use super::link::{Effect, Link};
+use super::queue::opening;
 use super::scripts::Call;
 use super::{QueueStore, Store};
 use crate::error::{Error, quoted};
@@ -112,20 +113,35 @@ impl Store {
 }
 
 impl QueueStore {
-    /// Runs a script that makes jobs. It must write each time that it is sent, or the wait confirms nothing.
     pub(super) async fn run_durably<T: FromRedisValue>(&self, call: &Call) -> Result<T, Error> {
-        if self.store.durability == Durability::none() {
-            return self.run_as(Effect::Requested, call).await;
+        self.store.run_durably(call, || self.open()).await
+    }
+}
+
+impl Store {
+    /// Runs a script that makes jobs. It must write each time that it is sent, or the wait confirms nothing.
+    pub(super) async fn run_durably<T: FromRedisValue, O>(
+        &self,
+        call: &Call,
+        open: impl Fn() -> O,
+    ) -> Result<T, Error>
+    where
+        O: Future<Output = Result<Value, Fault>>,
+    {
+        if self.durability == Durability::none() {
+            return decode(
+                self.link.persist(Effect::Requested, || opening(|| call.send(&self.link), &open)).await?,
+            );
         }
-        let spare = self.store.spare_link().await;
-        let attempt = || self.opening(|| self.send_confirmed(call, &spare.link));
+        let spare = self.spare_link().await;
+        let attempt = || opening(|| self.send_confirmed(call, &spare.link), &open);
         let reply = Box::pin(spare.link.persist(Effect::Requested, attempt)).await?;
         spare.give_back();
         decode(reply)
     }
 
     async fn send_confirmed(&self, call: &Call, link: &Link) -> Result<Value, Fault> {
-        let durability = self.store.durability;
+        let durability = self.durability;
         let replies = call.send_then(link, Some(&durability.wait(link.patience() / 4))).await?;
         let mut replies = replies.into_sequence().unwrap_or_default().into_iter();
         let (reply, confirmation) =

@@ -1,8 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::fault::odd_reply;
-use super::{QueueStore, scripts};
-use crate::job::{Due, NewJob, Serial};
+use super::{QueueStore, Sender, scripts};
+use crate::job::{NewJob, Serial};
 use crate::{Error, ErrorKind};
 
 /// What became of the jobs of one call.
@@ -55,19 +55,6 @@ impl Receipt {
     }
 }
 
-/// An identity under which calls are numbered, so that Redis can tell a resend from a new call.
-/// It must have one call in flight at a time, which `&mut` ensures.
-pub(crate) struct Sender {
-    id: Serial,
-    calls: u64,
-}
-
-impl Sender {
-    pub(crate) fn new() -> Self {
-        Self { id: Serial::next(), calls: 0 }
-    }
-}
-
 impl QueueStore {
     /// The most jobs that one [`enqueue`](Self::enqueue) may add.
     pub(crate) const ENQUEUE_BATCH: usize = 512;
@@ -88,14 +75,13 @@ impl QueueStore {
         full_at: Option<u64>,
         jobs: &[NewJob],
     ) -> Result<Receipt, Error> {
-        sender.calls += 1;
         let mut call = self.call(&scripts::ENQUEUE);
-        call.arg(sender.id).arg(sender.calls).arg(full_at.map(|limit| limit.to_string()).unwrap_or_default());
+        call.arg(sender.next_call()).arg(full_at.map(|limit| limit.to_string()).unwrap_or_default());
         for job in jobs {
-            match job.due {
-                Some(Due::DelayMs(ms)) => call.arg("in").arg(ms).arg(&job.envelope),
-                Some(Due::AtMs(ms)) => call.arg("at").arg(ms).arg(&job.envelope),
-                None => call.arg(&job.envelope),
+            if job.due.is_some() {
+                call.job(job)
+            } else {
+                call.arg(&job.envelope)
             };
         }
         let reply: String = self.run_durably(&call).await?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Claim, Consumer, Lane, QueueStore, scripts};
 use crate::Error;
 use crate::job::time::{MAX_SPAN, ceil_ms};
-use crate::job::{Failure, Serial};
+use crate::job::{Addressed, Failure, Serial};
 
 /// What becomes of a job whose run did not succeed.
 #[derive(Debug, PartialEq)]
@@ -31,6 +31,15 @@ impl Step {
         }
         self
     }
+}
+
+/// What a run that succeeded leaves behind.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Completion {
+    pub(crate) keep: Duration,
+    /// The end of the outcome's envelope, if it is kept.
+    pub(crate) outcome: Vec<u8>,
+    pub(crate) follow_ups: Vec<Addressed>,
 }
 
 impl QueueStore {
@@ -71,6 +80,23 @@ impl QueueStore {
         self.run(&call).await
     }
 
+    /// Like [`ack`](Self::ack), for jobs that leave something behind, or are members of a batch.
+    pub(crate) async fn complete(
+        &self,
+        consumer: &Consumer,
+        jobs: &[(Claim, &Completion)],
+    ) -> Result<Vec<Serial>, Error> {
+        let mut call = self.call(&scripts::COMPLETE);
+        call.arg(&*consumer.name);
+        for (claim, Completion { keep, outcome, follow_ups }) in jobs {
+            call.arg(claim).arg(ceil_ms(*keep.min(&MAX_SPAN))).arg(outcome).arg(follow_ups.len());
+            for (queue, job) in follow_ups {
+                call.arg(if **queue == **self.name() { "" } else { queue }).job(job);
+            }
+        }
+        self.run(&call).await
+    }
+
     /// Takes each step. Gives the jobs that the caller no longer owned.
     pub(crate) async fn settle(
         &self,
@@ -89,11 +115,7 @@ impl QueueStore {
                 Step::Defer(failure) => ("defer", Duration::ZERO, Some(failure)),
                 Step::Leave(failure) => ("leave", Duration::ZERO, Some(failure)),
             };
-            call.arg(claim.lane)
-                .arg(claim.entry)
-                .arg(claim.serial)
-                .arg(verb)
-                .arg(ceil_ms(wait.min(MAX_SPAN)));
+            call.arg(claim).arg(verb).arg(ceil_ms(wait.min(MAX_SPAN)));
             call.arg(failure.map(Failure::encode).unwrap_or_default());
         }
         self.run(&call).await

@@ -8,7 +8,7 @@ use super::delivery::envelope_in;
 use super::fault::{decode, odd_reply};
 use super::{Consumer, QueueStore, scripts};
 use crate::Error;
-use crate::job::{EntryId, Envelope, ForeignEntry, JobState, Serial};
+use crate::job::{EntryId, Envelope, ForeignEntry, JobState, Progress, Serial, StepInfo};
 
 pub(crate) struct Counts<const TOTALS: usize> {
     pub(crate) ready: u64,
@@ -24,15 +24,21 @@ pub(crate) struct Counts<const TOTALS: usize> {
     pub(crate) tick_overdue: Option<Duration>,
     /// Each process that runs jobs, once for each lane, with how many.
     pub(crate) holders: Vec<(String, u64)>,
+    pub(crate) outbox: u64,
+    pub(crate) oldest_parcel: Option<Duration>,
 }
 
 pub(crate) struct StoredJob {
     pub(crate) state: JobState,
     /// For a foreign entry, the one that adoption will give it.
     pub(crate) envelope: Envelope,
-    /// When a scheduled job is due, or when a dead one died.
+    /// When a scheduled job is due, or when another ended.
     pub(crate) time_ms: Option<u64>,
     pub(crate) worker: Option<String>,
+    pub(crate) progress: Option<Progress>,
+    /// A listing leaves out these two.
+    pub(crate) steps: Vec<StepInfo>,
+    pub(crate) checkpoint: Option<String>,
     pub(super) foreign: Option<ForeignEntry>,
 }
 
@@ -46,6 +52,8 @@ impl QueueStore {
     }
 
     pub(crate) async fn counts<const N: usize>(&self, totals: [&str; N]) -> Result<Counts<N>, Error> {
+        let (jobs, (outbox, parcel_ms)) =
+            self.run(self.schedule_call(&scripts::STATS).arg(&totals[..])).await?;
         let (
             ready,
             running,
@@ -59,7 +67,7 @@ impl QueueStore {
             oldest_ms,
             overdue_ms,
             holders,
-        ) = self.run(self.schedule_call(&scripts::STATS).arg(&totals[..])).await?;
+        ) = jobs;
         let holders: Vec<(String, u64)> = holders;
         Ok(Counts {
             ready,
@@ -74,13 +82,21 @@ impl QueueStore {
             oldest_ready: Option::map(oldest_ms, Duration::from_millis),
             tick_overdue: Option::map(overdue_ms, Duration::from_millis),
             holders: holders.iter().map(|(name, jobs)| (Consumer::process(name).into(), *jobs)).collect(),
+            outbox,
+            oldest_parcel: Option::map(parcel_ms, Duration::from_millis),
         })
     }
 
     pub(crate) async fn show(&self, serial: Serial) -> Result<Option<StoredJob>, Error> {
         let foreign_entry = serial.foreign_entry().map(|entry| entry.to_string()).unwrap_or_default();
-        let views = self.run(self.call(&scripts::SHOW).arg(serial).arg(foreign_entry)).await?;
-        Ok(stored_jobs(views)?.into_iter().find(|job| job.envelope.serial == serial))
+        let (views, (steps, checkpoint)): (_, (Option<String>, _)) =
+            self.run(self.call(&scripts::SHOW).arg(serial).arg(foreign_entry)).await?;
+        let job = stored_jobs(views)?.into_iter().find(|job| job.envelope.serial == serial);
+        Ok(job.map(|job| StoredJob {
+            steps: StepInfo::parse_all(&steps.unwrap_or_default()),
+            checkpoint,
+            ..job
+        }))
     }
 
     pub(crate) async fn list(
@@ -90,7 +106,9 @@ impl QueueStore {
         limit: usize,
     ) -> Result<(Vec<StoredJob>, Option<Position>), Error> {
         let mut call = self.call(&scripts::LIST);
-        call.arg(state.as_str()).arg(limit.clamp(1, 500)).arg(after.cloned().unwrap_or_default());
+        call.arg(state.check_listed()?.as_str())
+            .arg(limit.clamp(1, 500))
+            .arg(after.cloned().unwrap_or_default());
         let (views, next) = self.run(&call).await?;
         Ok((stored_jobs(views)?, next))
     }
@@ -99,7 +117,8 @@ impl QueueStore {
 /// Reads what `lua/lib/view.lua` writes.
 fn stored_jobs(views: Vec<Value>) -> Result<Vec<StoredJob>, Error> {
     let stored_job = |view| {
-        let (state, place, holder, fields): (String, String, Option<String>, _) = decode(view)?;
+        let (state, place, holder, fields, progress): (String, String, Option<String>, _, Option<String>) =
+            decode(view)?;
         let (envelope, foreign) = match envelope_in(fields).ok_or_else(odd_reply)? {
             Ok(envelope) => (envelope, None),
             Err(fields) => {
@@ -109,7 +128,16 @@ fn stored_jobs(views: Vec<Value>) -> Result<Vec<StoredJob>, Error> {
             }
         };
         let worker = holder.map(|holder| Consumer::process(&holder).to_owned());
-        Ok(StoredJob { state: state.parse()?, envelope, time_ms: place.parse().ok(), worker, foreign })
+        Ok(StoredJob {
+            state: state.parse()?,
+            envelope,
+            time_ms: place.parse().ok(),
+            worker,
+            progress: progress.as_deref().and_then(Progress::parse),
+            steps: Vec::new(),
+            checkpoint: None,
+            foreign,
+        })
     };
     views.into_iter().map(stored_job).collect()
 }

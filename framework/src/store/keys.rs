@@ -1,6 +1,11 @@
 //! Names every key. All keys of a queue share a hash tag, so a script never spans two cluster slots.
 
-/// The consumer group of every stream.
+use crate::job::Serial;
+
+/// Stands for the batches where a parcel names a queue.
+pub(super) const BATCHES: &str = "#batches";
+
+/// The consumer group of every stream of a queue.
 pub(super) const GROUP: &str = "workers";
 
 /// One of a queue's streams.
@@ -31,13 +36,14 @@ impl Lane {
 }
 
 /// In the order in which `lua/lib/queue.lua` reads them. The streams come last, in the order of [`Lane`].
-const QUEUE_KEYS: [&str; 19] = [
+const QUEUE_KEYS: [&str; 24] = [
     "meta",
+    "receipts",
+    "receipts:due",
+    "outbox",
     "jobs",
     "due",
     "dead",
-    "receipts",
-    "receipts:due",
     "gates",
     "waiting",
     "uniques",
@@ -46,6 +52,10 @@ const QUEUE_KEYS: [&str; 19] = [
     "rates:starts",
     "overrides",
     "waiting:due",
+    "outcomes",
+    "outcomes:due",
+    "notes",
+    "members",
     "ready:front",
     "ready:high",
     "ready",
@@ -138,4 +148,56 @@ pub(super) fn schedules(namespace: &str, queue: &str) -> [String; 4] {
 /// Each run-time schedule's queue, the unfinished changes, and the last change's stamp.
 pub(super) fn catalog_schedules(namespace: &str) -> [String; 3] {
     ["", ":changes", ":stamp"].map(|suffix| format!("{namespace}:{{#catalog}}:schedules{suffix}"))
+}
+
+pub(super) fn catalog_topics(namespace: &str) -> String {
+    format!("{namespace}:{{#catalog}}:topics")
+}
+
+/// It is there while somebody follows the events of every queue.
+pub(super) fn catalog_listened(namespace: &str) -> String {
+    format!("{namespace}:{{#catalog}}:listened")
+}
+
+/// In the order in which `lua/lib/batches.lua` reads them.
+pub(super) fn batches(namespace: &str) -> [String; 9] {
+    ["meta", "receipts", "receipts:due", "outbox", "records", "ids", "order", "open", "expiry"]
+        .map(|suffix| format!("{namespace}:{{{BATCHES}}}:{suffix}"))
+}
+
+/// In the order in which `lua/lib/topic.lua` reads them.
+pub(super) fn topic(namespace: &str, topic: &str) -> [String; 7] {
+    ["meta", "receipts", "receipts:due", "messages", "subscribers", "positions", "expiry"]
+        .map(|suffix| format!("{namespace}:topic:{{{topic}}}:{suffix}"))
+}
+
+/// The stream in which the items of a list wait until they are jobs. `None` if no key of the namespace can
+/// share the list's hash slot.
+pub(super) fn intake(namespace: &str, list: &str) -> Option<String> {
+    let own_tag = list.split_once('{').and_then(|(_, rest)| rest.split_once('}')).map(|(tag, _)| tag);
+    let tag = own_tag.unwrap_or(list);
+    (!tag.is_empty() && !tag.contains('}')).then(|| format!("{namespace}:intake:{{{tag}}}:{list}"))
+}
+
+/// A channel that a client can listen to.
+#[derive(Clone, Copy)]
+pub(crate) enum Channel<'a> {
+    Events,
+    /// The end of one job, in a queue.
+    Ended(&'a str, Serial),
+    /// New messages in a topic.
+    Topic(&'a str),
+    /// One of the user's own.
+    Named(&'a str),
+}
+
+impl Channel<'_> {
+    pub(super) fn name(self, namespace: &str) -> String {
+        match self {
+            Self::Events => format!("{namespace}:events"),
+            Self::Ended(queue, serial) => format!("{namespace}:{{{queue}}}:ended:{serial}"),
+            Self::Topic(topic) => format!("{namespace}:topic:{{{topic}}}:wake"),
+            Self::Named(name) => format!("{namespace}:channel:{name}"),
+        }
+    }
 }

@@ -29,7 +29,7 @@ impl QueueStore {
             let mut call = self.call(&scripts::HEARTBEAT);
             call.arg(&*consumer.name);
             for claim in batch {
-                call.arg(claim.lane).arg(claim.entry).arg(claim.serial);
+                call.arg(claim);
             }
             let (lost, cancelled): (Vec<usize>, Vec<usize>) = self.run(&call).await?;
             unwanted.lost.extend(lost.into_iter().filter_map(|place| batch.get(place)));
@@ -40,8 +40,7 @@ impl QueueStore {
 
     /// Charges a job's rate. Gives `false` if it may not start, and has been taken from the consumer.
     pub(crate) async fn start(&self, consumer: &Consumer, claim: Claim) -> Result<bool, Error> {
-        let Claim { lane, entry, serial } = claim;
-        self.run(self.call(&scripts::START).arg(&*consumer.name).arg(lane).arg(entry).arg(serial)).await
+        self.run(self.call(&scripts::START).arg(&*consumer.name).arg(claim)).await
     }
 
     /// Returns everything that is pending for the consumer, except `kept`. No read may be in flight.

@@ -2,28 +2,36 @@
 
 mod acl;
 mod adopt;
+mod batches;
 mod control;
 mod delivery;
 mod durability;
 mod endpoint;
 mod enqueue;
+mod events;
 mod explain;
 mod fault;
 mod finish;
+mod hub;
 mod inspect;
 mod keys;
 mod leases;
 mod link;
 mod locks;
+mod notes;
+mod outbox;
 mod presence;
 mod queue;
+mod relay;
 mod repair;
 mod schedule_changes;
 mod schedules;
 mod scripts;
+mod sender;
 mod servers;
 mod spare;
 mod subscriber;
+mod topics;
 mod upkeep;
 mod wake;
 
@@ -31,23 +39,30 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use adopt::Replacement;
+pub(crate) use batches::{BatchStore, Search};
 pub(crate) use delivery::{Claim, Consumer, Delivery, Ends, Reader};
 pub use durability::Durability;
 pub(crate) use endpoint::{Access, Endpoint, Password};
-pub(crate) use enqueue::{Receipt, Sender};
+pub(crate) use enqueue::Receipt;
 pub(crate) use explain::{Disagreement, Line};
-pub(crate) use finish::Step;
+pub(crate) use finish::{Completion, Step};
+pub(crate) use hub::{Hub, Tuned};
 pub(crate) use inspect::{Position, StoredJob};
-pub(crate) use keys::Lane;
+pub(crate) use keys::{Channel, Lane};
 pub use locks::LockMode;
 pub(crate) use locks::{Attempt, Fence, Holder, LockStore, Release};
+pub(crate) use notes::{Note, Notes};
+pub(crate) use outbox::Parcel;
 pub(crate) use presence::Presence;
 pub(crate) use queue::QueueStore;
+pub(crate) use relay::{Origin, Reading, Relay};
 pub(crate) use repair::{Repair, Target};
 pub(crate) use schedules::{Declaration, Look};
 #[cfg(test)]
 pub(crate) use scripts::SCRIPTS;
+pub(crate) use sender::{Sender, Senders};
 pub(crate) use servers::{Hazard, ServerFacts};
+pub(crate) use topics::{Bookmark, HANDLER_PREFIX, TopicStore};
 pub(crate) use upkeep::{Retention, Survey};
 pub(crate) use wake::Wake;
 
@@ -121,8 +136,11 @@ impl Store {
     }
 
     pub(crate) async fn queue_names(&self) -> Result<Vec<String>, Error> {
-        let mut names: Vec<String> =
-            self.query(redis::cmd("SMEMBERS").arg(keys::catalog_queues(&self.namespace))).await?;
+        self.names_in(&keys::catalog_queues(&self.namespace)).await
+    }
+
+    async fn names_in(&self, catalog: &str) -> Result<Vec<String>, Error> {
+        let mut names: Vec<String> = self.query(redis::cmd("SMEMBERS").arg(catalog)).await?;
         names.sort();
         Ok(names)
     }

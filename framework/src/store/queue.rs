@@ -62,23 +62,16 @@ impl QueueStore {
         decode(link.persist(effect, || self.opening(|| call.send(link))).await?)
     }
 
-    /// Sends, and if the queue turns out to be new or gone, opens it and sends again.
     pub(super) async fn opening<F>(&self, send: impl Fn() -> F) -> Result<Value, Fault>
     where
         F: Future<Output = Result<Value, Fault>>,
     {
-        match send().await {
-            Err(Fault::Unopened) => {
-                Box::pin(self.open()).await?;
-                send().await
-            }
-            outcome => outcome,
-        }
+        opening(send, || self.open()).await
     }
 
     /// The catalogue is in another hash slot. It comes first, so that no crash leaves an open queue unlisted.
-    async fn open(&self) -> Result<Value, Fault> {
-        let catalog = [keys::catalog_queues(&self.store.namespace)];
+    pub(super) async fn open(&self) -> Result<Value, Fault> {
+        let catalog = keys::catalog_queues(&self.store.namespace);
         if self.only_while_listed {
             let is_listed = redis::cmd("SISMEMBER").arg(&catalog).arg(&*self.name).take();
             if self.store.link.send(&is_listed).await? != Value::Int(1) {
@@ -86,8 +79,42 @@ impl QueueStore {
             }
             return self.call(&scripts::OPEN).arg("").arg("found").send(&self.store.link).await;
         }
-        scripts::REGISTER.call(&catalog).arg(&*self.name).send(&self.store.link).await?;
-        self.call(&scripts::OPEN).arg("").send(&self.store.link).await
+        let listened_ms = self.store.register(&catalog, &self.name).await?;
+        self.call(&scripts::OPEN).arg("").arg("").arg(listened_ms).send(&self.store.link).await
+    }
+}
+
+impl Store {
+    /// Lists a queue or a topic. Gives for how many more milliseconds somebody follows the events of every queue.
+    pub(super) async fn register(&self, catalog: &str, name: &str) -> Result<i64, Fault> {
+        let mut call = scripts::REGISTER.call(&[catalog, &keys::catalog_listened(&self.namespace)]);
+        Ok(decode(call.arg(name).send(&self.link).await?).unwrap_or(0))
+    }
+
+    /// Takes a name out of the catalogue, once its keys are gone.
+    pub(super) async fn unregister(&self, catalog: &str, name: &str, meta: &str) -> Result<(), Error> {
+        let change = |verb| redis::cmd(verb).arg(catalog).arg(name).take();
+        self.query::<()>(&change("SREM")).await?;
+        // Somebody may have opened it again just before that.
+        if self.query(redis::cmd("HEXISTS").arg(meta).arg("format")).await? {
+            self.query::<()>(&change("SADD")).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Sends, and if the keys turn out to be new or gone, opens them and sends again.
+pub(super) async fn opening<S, O>(send: impl Fn() -> S, open: impl Fn() -> O) -> Result<Value, Fault>
+where
+    S: Future<Output = Result<Value, Fault>>,
+    O: Future<Output = Result<Value, Fault>>,
+{
+    match send().await {
+        Err(Fault::Unopened) => {
+            Box::pin(open()).await?;
+            send().await
+        }
+        outcome => outcome,
     }
 }
 
@@ -112,5 +139,11 @@ impl ToRedisArgs for EntryId {
 impl FromRedisValue for Serial {
     fn from_redis_value(value: Value) -> Result<Self, redis::ParsingError> {
         Self::parse(&Vec::<u8>::from_redis_value(value)?).ok_or_else(|| "not a job id".into())
+    }
+}
+
+impl FromRedisValue for EntryId {
+    fn from_redis_value(value: Value) -> Result<Self, redis::ParsingError> {
+        Self::parse(&Vec::<u8>::from_redis_value(value)?).ok_or_else(|| "not an entry's id".into())
     }
 }

@@ -7,19 +7,35 @@ use redis::{Cmd, Value};
 use super::endpoint::Request;
 use super::fault::Fault;
 use super::link::Link;
+use crate::job::{Due, NewJob};
 
 pub(super) struct Script {
     source: &'static str,
     digest: OnceLock<String>,
 }
 
-/// `life` stands for all that a script needs to take or free a gate or a unique key.
+/// `(life, "more")` is a group of helpers, and others after it. `life` has all that a script needs to move or end a job.
 macro_rules! helpers {
-    (life) => {
-        helpers!(["queue", "clock", "index", "envelope", "moves", "lines", "rates", "gates", "uniques", "receipts", "leases", "life"])
+    (base) => {
+        helpers!(["streams", "base"])
     };
-    ((life, $helper:literal)) => {
-        concat!(helpers!(life), helpers!([$helper]))
+    (queue) => {
+        helpers!((base, "queue"))
+    };
+    (life) => {
+        helpers!((
+            queue, "clock", "index", "envelope", "events", "notes", "outbox", "endings", "moves", "lines", "rates",
+            "gates", "uniques", "receipts", "leases", "life"
+        ))
+    };
+    (batches) => {
+        helpers!((base, "clock", "envelope", "receipts", "outbox", "batches"))
+    };
+    (topic) => {
+        helpers!((base, "clock", "receipts", "topic"))
+    };
+    (($group:ident, $($helper:literal),*)) => {
+        concat!(helpers!($group), helpers!([$($helper),*]))
     };
     ([$($helper:literal),*]) => {
         concat!($(include_str!(concat!("lua/lib/", $helper, ".lua")),)*)
@@ -40,50 +56,73 @@ macro_rules! scripts {
 }
 
 scripts! {
-    ACK = "ack" with ["queue", "index"];
+    ACK = "ack" with (queue, "clock", "index", "envelope", "events", "notes");
     ACK_HOLDERS = "ack_holders" with life;
     ADOPT = "adopt" with life;
     AUDIT = "audit" with (life, "places");
-    CHECK_FORMAT = "check_format" with ["queue"];
+    BATCH_ADD = "batch/add" with batches;
+    BATCH_COUNT = "batch/count" with (batches, "marks");
+    BATCH_END = "batch/end" with batches;
+    BATCH_LIST = "batch/list" with batches;
+    BATCH_OPEN = "batch/open" with batches;
+    BATCH_TIDY = "batch/tidy" with batches;
+    CHECK_FORMAT = "check_format" with queue;
+    COMPLETE = "complete" with life;
+    DELIVER = "deliver" with (life, "marks");
     DENIED = "denied" with [];
-    EARLIER = "earlier" with ["queue", "clock", "index", "envelope", "moves"];
+    EARLIER = "earlier" with (queue, "clock", "index", "envelope", "moves");
     ENQUEUE = "enqueue" with life;
-    EVICT = "evict" with ["queue", "clock"];
-    FETCH = "fetch" with ["queue"];
+    EVICT = "evict" with (queue, "clock", "notes");
+    FETCH = "fetch" with queue;
     FORGET_DELETED = "forget_deleted" with (life, "places");
     GATE_HOLDER = "gate_holder" with (life, "places");
     HAND_BACK = "hand_back" with life;
-    HEARTBEAT = "heartbeat" with ["queue", "clock", "index", "envelope", "moves"];
+    HEARTBEAT = "heartbeat" with (queue, "clock", "index", "envelope", "moves");
     LINE = "line" with life;
-    LIST = "list" with ["queue", "index", "reads", "view"];
+    LIST = "list" with (queue, "index", "envelope", "reads", "view");
+    LISTEN = "listen" with (base, "clock", "envelope", "events");
     LOCK_ACQUIRE = "lock/acquire" with [];
     LOCK_RELEASE = "lock/release" with [];
     LOCK_RENEW = "lock/renew" with [];
     LOCK_SHOW = "lock/show" with [];
-    MAX_BACKLOG = "max_backlog" with ["queue"];
-    OPEN = "open" with ["queue", "clock"];
+    MAX_BACKLOG = "max_backlog" with base;
+    NOTE = "note" with (queue, "clock", "index", "envelope", "moves", "receipts");
+    OPEN = "open" with (queue, "clock");
+    OUTBOX = "outbox" with (base, "clock", "outbox", "turns");
     OVERRIDE = "override" with life;
-    PAUSE = "pause" with ["queue"];
+    PAUSE = "pause" with queue;
     PRESENCE = "presence" with [];
-    PROMOTE = "promote" with life;
+    PROGRESS = "progress" with (queue, "clock", "index", "envelope", "events");
+    PROMOTE = "promote" with (life, "cancelling");
     RECOVER = "recover" with life;
     REGISTER = "register" with [];
-    REMOVE = "remove" with ["queue"];
-    REPAIR = "repair" with life;
+    RELAY = "relay" with ["streams", "relay"];
+    REMOVE = "remove" with (queue, "clock", "index", "outbox", "schedules");
+    REPAIR = "repair" with (life, "cancelling");
     SCHEDULE_BEGIN_CHANGE = "schedule/begin_change" with [];
-    SCHEDULE_DEFINE = "schedule/define" with ["queue", "clock", "schedules"];
+    SCHEDULE_DEFINE = "schedule/define" with (queue, "clock", "schedules");
     SCHEDULE_END_CHANGE = "schedule/end_change" with [];
-    SCHEDULE_LIST = "schedule/list" with ["queue", "clock", "schedules"];
-    SCHEDULE_LOOK = "schedule/look" with ["queue", "clock", "schedules"];
-    SCHEDULE_TEMPLATE = "schedule/template" with ["queue", "clock", "schedules"];
+    SCHEDULE_LIST = "schedule/list" with (queue, "clock", "schedules");
+    SCHEDULE_LOOK = "schedule/look" with (queue, "clock", "schedules");
+    SCHEDULE_TEMPLATE = "schedule/template" with (queue, "clock", "schedules");
     SCHEDULE_TICK = "schedule/tick" with (life, "schedules");
-    SCHEDULE_WITHDRAW = "schedule/withdraw" with ["queue", "clock", "schedules"];
+    SCHEDULE_WITHDRAW = "schedule/withdraw" with (queue, "clock", "schedules");
     SETTLE = "settle" with life;
-    SHOW = "show" with ["queue", "index", "view"];
+    SHOW = "show" with (queue, "clock", "index", "envelope", "outbox", "endings", "view");
     START = "start" with life;
-    STATS = "stats" with ["queue", "clock", "index", "reads", "schedules"];
-    SURVEY = "survey" with ["queue", "clock", "index", "leases"];
-    TIDY = "tidy" with ["queue", "clock", "index", "uniques"];
+    STARTED = "started" with (base, "clock", "envelope", "events");
+    STATS = "stats" with (queue, "clock", "index", "reads", "outbox", "schedules");
+    SURVEY = "survey" with (queue, "clock", "index", "leases", "envelope", "events");
+    TIDY = "tidy" with (queue, "clock", "index", "uniques", "receipts");
+    TOPIC_ACK = "topic/ack" with topic;
+    TOPIC_OPEN = "topic/open" with topic;
+    TOPIC_PUBLISH = "topic/publish" with topic;
+    TOPIC_READ = "topic/read" with topic;
+    TOPIC_RELAY = "topic/relay" with (topic, "relay");
+    TOPIC_REMOVE = "topic/remove" with topic;
+    TOPIC_SHOW = "topic/show" with topic;
+    TOPIC_UNSUBSCRIBE = "topic/unsubscribe" with topic;
+    TURN = "turn" with (base, "clock", "turns");
     UNRESERVE = "unreserve" with life;
 }
 
@@ -127,6 +166,15 @@ impl Call {
     pub(super) fn arg(&mut self, arg: impl redis::ToRedisArgs) -> &mut Self {
         self.command.arg(arg);
         self
+    }
+
+    /// Adds `in` or `at`, milliseconds and the envelope.
+    pub(super) fn job(&mut self, job: &NewJob) -> &mut Self {
+        match job.due.unwrap_or(Due::DelayMs(0)) {
+            Due::DelayMs(ms) => self.arg("in").arg(ms),
+            Due::AtMs(ms) => self.arg("at").arg(ms),
+        }
+        .arg(&job.envelope)
     }
 
     pub(super) async fn send(&self, link: &Link) -> Result<Value, Fault> {

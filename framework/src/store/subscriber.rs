@@ -1,3 +1,4 @@
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -22,6 +23,8 @@ pub(super) struct Subscriber<'a> {
     demotions: watch::Receiver<u64>,
     commands: PubSubSink,
     messages: PubSubStream,
+    /// What [`keep_to`](Self::keep_to) has subscribed to.
+    kept: HashSet<String>,
 }
 
 impl<'a> Subscriber<'a> {
@@ -31,20 +34,30 @@ impl<'a> Subscriber<'a> {
         let demotions = endpoint.demotions();
         let node = in_time(store, None, endpoint.primary_for(near.map(str::as_bytes))).await?;
         let (commands, messages) = in_time(store, Some(&node), endpoint.subscriber(&node)).await?.split();
-        Ok(Self { store, node, demotions, commands, messages })
+        Ok(Self { store, node, demotions, commands, messages, kept: HashSet::new() })
     }
 
     pub(super) async fn subscribe(&mut self, channels: &[String]) -> Result<(), Error> {
         in_time(self.store, Some(&self.node), checked(self.commands.subscribe(channels))).await
     }
 
-    pub(super) async fn unsubscribe(&mut self, channels: &[String]) -> Result<(), Error> {
-        in_time(self.store, Some(&self.node), checked(self.commands.unsubscribe(channels))).await
+    /// Subscribes to just the channels in `wanted`. Gives those that are new.
+    pub(super) async fn keep_to<T>(&mut self, wanted: &HashMap<String, T>) -> Result<Vec<String>, Error> {
+        let old: Vec<_> = self.kept.extract_if(|channel| !wanted.contains_key(channel)).collect();
+        if !old.is_empty() {
+            in_time(self.store, Some(&self.node), checked(self.commands.unsubscribe(&old))).await?;
+        }
+        let new: Vec<_> = wanted.keys().filter(|&channel| !self.kept.contains(channel)).cloned().collect();
+        if !new.is_empty() {
+            self.subscribe(&new).await?;
+            self.kept.extend(new.iter().cloned());
+        }
+        Ok(new)
     }
 
     /// Fails once the connection does, or its server is no longer a primary. It is safe to cancel.
     pub(super) async fn next(&mut self) -> Result<Msg, Error> {
-        let Self { store, node, demotions, commands, messages } = self;
+        let Self { store, node, demotions, commands, messages, .. } = self;
         loop {
             tokio::select! {
                 heard = timeout(PING_AFTER, messages.next()) => if let Ok(Some(message)) = heard {

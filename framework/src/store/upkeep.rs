@@ -37,6 +37,9 @@ pub(crate) struct Survey {
     /// Changes whenever an override does.
     pub(crate) overrides_version: String,
     pub(crate) has_rates: bool,
+    pub(crate) has_outbox: bool,
+    /// Whether somebody follows its events.
+    pub(crate) listened: bool,
 }
 
 impl FromRedisValue for Lane {
@@ -61,6 +64,8 @@ impl QueueStore {
             has_priorities,
             overrides_version,
             has_rates,
+            has_outbox,
+            listened,
         ) = self.run(&call).await?;
         let next_due = Option::map(micros, Duration::from_micros);
         Ok(Survey {
@@ -74,6 +79,8 @@ impl QueueStore {
             has_priorities,
             overrides_version,
             has_rates,
+            has_outbox,
+            listened,
         })
     }
 
@@ -92,7 +99,7 @@ impl QueueStore {
         self.run(self.call(&scripts::EVICT).arg(retention.args())).await
     }
 
-    /// Removes consumers that hold nothing and have been idle for `idle`, and old receipts.
+    /// Removes consumers that hold nothing and have been idle for `idle`, old receipts and old outcomes.
     pub(crate) async fn tidy(&self, idle: Duration) -> Result<(), Error> {
         while self.run(self.call(&scripts::TIDY).arg(ceil_ms(idle))).await? {}
         Ok(())

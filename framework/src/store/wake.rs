@@ -11,10 +11,12 @@ pub(crate) enum Wake {
     Due,
     /// A job with a priority is ready.
     Priority,
-    /// The pause or an override has changed.
+    /// The pause or an override has changed, or somebody has begun to follow events.
     Control,
     /// A running job was cancelled.
     Cancel,
+    /// The outbox has a parcel.
+    Outbox,
 }
 
 impl Store {
@@ -39,6 +41,7 @@ impl Store {
                 b"priority" => Wake::Priority,
                 b"control" => Wake::Control,
                 b"cancel" => Wake::Cancel,
+                b"outbox" => Wake::Outbox,
                 _ => Wake::Due,
             };
             if let Some(queue) = channels.iter().position(|channel| channel == message.get_channel_name()) {

@@ -1,6 +1,6 @@
-//! Turns entries that are foreign, or lack their handler's limits, into jobs that can run.
+//! Turns entries that are foreign, or lack their handler's limits or `on_dead`, into jobs that can run.
 
-use super::intake::{handler_for, missing_limits};
+use super::intake::{handler_for, lacks_on_dead, missing_limits};
 use super::served::ServedQueue;
 use crate::job::{Adoption, EntryId, Envelope, Failure};
 use crate::store::{Delivery, Lane, Replacement};
@@ -15,7 +15,7 @@ pub(super) async fn adopt(queue: &ServedQueue, mut deliveries: Vec<Delivery>) ->
         // A gate's order is the order of adoption, so what other workers read earlier is adopted first.
         let names: Vec<_> = process.plan.handlers.keys().copied().filter(|name| is_ordered(name)).collect();
         let in_ready = deliveries.iter().filter(|delivery| delivery.lane() == Lane::Ready);
-        let last = in_ready.map(Delivery::entry).max().unwrap_or(EntryId { ms: 0, sequence: 0 });
+        let last = in_ready.map(Delivery::entry).max().unwrap_or(EntryId::ZERO);
         deliveries.extend(queue.store.ungated_elsewhere(&process.consumer, last, &names).await?);
         deliveries.sort_by_key(|delivery| (delivery.lane(), delivery.entry()));
     }
@@ -53,9 +53,14 @@ fn replacement<'a>(queue: &ServedQueue, delivery: &'a Delivery) -> Option<Replac
     Some((delivery, adoption))
 }
 
-/// `None` if it lacks none, or if this worker cannot tell, in which case it cannot run the job either.
+/// `None` if it lacks nothing, or if this worker cannot tell, in which case it cannot run the job either.
 fn with_limits(queue: &ServedQueue, envelope: &Envelope) -> Option<Vec<u8>> {
-    let limits = missing_limits(handler_for(&queue.process.plan, envelope).ok()?, &queue.control(), envelope)
-        .ok()??;
-    Some(limits.write(envelope.extend()).payload(envelope.payload()))
+    let handler = handler_for(&queue.process.plan, envelope).ok()?;
+    let on_dead = handler.0.policy.on_dead.filter(|_| lacks_on_dead(handler, envelope));
+    let writer = envelope.extend().field("on_dead", on_dead.map(|on_dead| on_dead()));
+    let writer = match missing_limits(handler, &queue.control(), envelope) {
+        Ok(Some(limits)) => limits.write(writer),
+        _ => on_dead.map(|_| writer)?,
+    };
+    Some(writer.payload(envelope.payload()))
 }

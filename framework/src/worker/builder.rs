@@ -8,11 +8,13 @@ use std::time::Duration;
 use humantime::format_duration;
 
 use super::caretaker::Charge;
+use super::feeder::Feed;
 use super::{Health, Plan, Worker};
-use crate::handler::{Environment, StateMap};
+use crate::error::quoted;
+use crate::handler::{Environment, Layer, StateMap};
 use crate::job::check_key_part;
-use crate::store::Retention;
-use crate::{Client, Error, Handler, JobType};
+use crate::store::{Consumer, Origin, Retention};
+use crate::{Client, Error, Handler, JobType, RunMiddleware};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const LEASES: RangeInclusive<Duration> = Duration::from_secs(2)..=DAY;
@@ -24,6 +26,9 @@ const ERROR_SIZES: RangeInclusive<usize> = 64..=1024 * 1024;
 pub struct WorkerBuilder {
     client: Client,
     state: StateMap,
+    middleware: Vec<Box<dyn Layer>>,
+    /// The key of each list, and the name of its handler.
+    lists: Vec<(String, String)>,
     chosen: Vec<(TypeId, &'static str)>,
     queues: BTreeMap<String, Option<usize>>,
     concurrency: usize,
@@ -53,6 +58,8 @@ impl WorkerBuilder {
         Self {
             client,
             state: StateMap::default(),
+            middleware: Vec::new(),
+            lists: Vec::new(),
             chosen: Vec::new(),
             queues: BTreeMap::new(),
             concurrency: Self::DEFAULT_CONCURRENCY,
@@ -69,6 +76,19 @@ impl WorkerBuilder {
     /// is how to supply a `&dyn Trait`. A later value of the same type wins.
     pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.state.insert(value);
+        self
+    }
+
+    /// Adds middleware around each run. The first that is added is the outermost.
+    pub fn middleware(mut self, middleware: impl RunMiddleware) -> Self {
+        self.middleware.push(Box::new(middleware));
+        self
+    }
+
+    /// Makes a job of the handler with this name from each item that other programs `LPUSH` onto the list at
+    /// `key`, in order. A crash loses none and doubles none.
+    pub fn list_intake(mut self, key: impl Into<String>, handler: impl Into<String>) -> Self {
+        self.lists.push((key.into(), handler.into()));
         self
     }
 
@@ -133,8 +153,8 @@ impl WorkerBuilder {
         self
     }
 
-    /// Runs no jobs, and so needs no state. It still recovers jobs, makes delayed ones ready and keeps
-    /// the schedules, so that the workers that run jobs can scale to zero.
+    /// Runs no jobs, and so needs no state. It still recovers jobs, makes delayed ones ready, keeps the
+    /// schedules and turns messages into jobs, so that the workers that run jobs can scale to zero.
     ///
     /// Unless queues are named, it looks after those of its handlers, and all that it finds in Redis.
     pub fn upkeep_only(mut self) -> Self {
@@ -158,6 +178,9 @@ impl WorkerBuilder {
         {
             declarations.extend(handler.declarations()?);
         }
+        let is_served = |handler: &&&Handler| slots_by_queue.contains_key(handler.queue());
+        let mut feeds = self.list_feeds(&handlers)?;
+        feeds.extend(handlers.iter().filter(is_served).filter_map(|handler| Feed::of(handler, &handlers)));
         let charge = self.upkeep_only.then(|| Charge {
             queues: std::mem::take(&mut slots_by_queue).into_keys().collect(),
             and_catalog: self.queues.is_empty(),
@@ -170,9 +193,10 @@ impl WorkerBuilder {
         // The others stay if they can run, for jobs that an enqueue sent to another queue.
         handlers.retain(|handler| self.check_state(handler).is_ok());
 
-        let Self { client, state, lease, grace, retention, max_error_size, version, .. } = self;
-        let (handlers, environment) =
-            (Handler::by_name(&handlers)?, Arc::new(Environment { client, state, locks: OnceLock::new() }));
+        let Self { client, state, middleware, lease, grace, retention, max_error_size, version, .. } = self;
+        let (handlers, consumer) = (Handler::by_name(&handlers)?, Consumer::new(lease));
+        let environment =
+            Arc::new(Environment { client, state, middleware, consumer, locks: OnceLock::new() });
         let plan = Plan {
             environment,
             handlers,
@@ -183,6 +207,7 @@ impl WorkerBuilder {
             max_error_size,
             version,
             declarations,
+            feeds,
             charge,
         };
         Ok(Worker { health: Health::new(&plan), plan })
@@ -204,6 +229,24 @@ impl WorkerBuilder {
             return Err(Error::invalid(format_args!("no `#[job]` handler is linked: {remedy}")));
         }
         Ok(handlers)
+    }
+
+    fn list_feeds(&self, handlers: &[&'static Handler]) -> Result<Vec<Feed>, Error> {
+        let mut feeds = Vec::<Feed>::new();
+        for (key, name) in &self.lists {
+            let refuse = |fault: &dyn fmt::Display| {
+                Error::invalid(format_args!("the intake of list {}: {fault}", quoted(key)))
+            };
+            let handler = handlers.iter().find(|handler| handler.names().any(|its| its == name));
+            let handler = handler
+                .ok_or_else(|| refuse(&format_args!("this worker has no handler named {}", quoted(name))))?;
+            let origin = Origin::list(key)?;
+            if feeds.iter().any(|feed| feed.origin == origin) {
+                return Err(refuse(&"it is given twice, and each item can go to only one handler"));
+            }
+            feeds.push(Feed { origin, handlers: vec![handler] });
+        }
+        Ok(feeds)
     }
 
     fn slots_by_queue(&self, handlers: &[&'static Handler]) -> Result<BTreeMap<String, usize>, Error> {

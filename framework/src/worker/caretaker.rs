@@ -1,4 +1,4 @@
-//! The one service of a process that runs no jobs: it finds queues, and does their upkeep, promotion and cron.
+//! The one service of a process that runs no jobs: it finds queues, and does their upkeep, promotion, cron and forwarding.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 
 use super::retrier::Retrier;
 use super::served::{Process, ServedQueue};
-use super::{promoter, scheduler, upkeep};
+use super::{forwarder, promoter, scheduler, upkeep};
 use crate::store::{QueueStore, Store};
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -71,5 +71,6 @@ fn look_after(queue: Arc<ServedQueue>) -> (Arc<ServedQueue>, JoinSet<Infallible>
     services.spawn(upkeep::run(queue.clone()));
     services.spawn(promoter::run(queue.clone()));
     services.spawn(scheduler::run(queue.clone()));
+    services.spawn(forwarder::run(queue.clone()));
     (queue, services)
 }

@@ -8,6 +8,8 @@ use crate::job::{Gate, Limits, Rate, line_name};
 #[derive(Clone, PartialEq)]
 pub(super) struct Control {
     pub(super) paused: bool,
+    /// Whether somebody follows its events.
+    pub(super) listened: bool,
     pub(super) overrides_version: String,
     /// The names of the lines and scopes that have an override.
     pub(super) overridden: BTreeSet<String>,
@@ -16,7 +18,7 @@ pub(super) struct Control {
 impl Control {
     /// Until Redis has answered, the queue may be paused.
     pub(super) fn unknown() -> Self {
-        Self { paused: true, overrides_version: String::new(), overridden: BTreeSet::new() }
+        Self { paused: true, listened: false, overrides_version: String::new(), overridden: BTreeSet::new() }
     }
 
     /// A handler's limits. If it lacks one that is overridden, it gets one that holds nothing back by itself,

@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, poll_immediate};
 use humantime::format_duration;
+use tokio::sync::oneshot;
+use tokio::task::{JoinError, JoinSet};
 use tracing::{Instrument, Span};
 
 use super::clearance::StartCheck;
@@ -39,6 +41,8 @@ impl Run {
         let (id, attempt, policy) = (self.context.id(), self.context.attempt(), self.policy());
         // At the highest level, so that no filter lets a line through without saying which job it is about.
         let span = tracing::error_span!("job", %id, handler = %self.handler.name(), attempt);
+        #[cfg(feature = "opentelemetry")]
+        crate::job::trace::link(&span, self.envelope.headers());
         let judged = async {
             let outcome = if self.needs_clearance() {
                 Box::pin(self.attempt_when_cleared(&policy)).await
@@ -48,7 +52,10 @@ impl Run {
             self.context.end();
             let verdict = judge(self.without_secrets(outcome), attempt, &policy, self.max_error_size);
             log(&verdict);
-            verdict
+            match verdict {
+                Verdict::Done => self.context.take_completion().map_or(Verdict::Done, Verdict::Completed),
+                verdict => verdict,
+            }
         };
         judged.instrument(span).await
     }
@@ -97,7 +104,7 @@ impl Run {
         let (payload, context) = (self.envelope.payload(), self.context.clone());
         let returned = match self.handler.0.entry {
             Entry::Async(start) => match start(payload, context) {
-                Ok(handler) => self.await_async(handler, deadline).await,
+                Ok(handler) => self.await_async(self.context.in_middleware(handler), deadline).await,
                 Err(error) => return Outcome::Undecodable(error),
             },
             Entry::Blocking(start) => match start(payload, context) {
@@ -142,21 +149,25 @@ impl Run {
         handler: Box<dyn FnOnce() -> JobResult + Send>,
         deadline: Instant,
     ) -> Option<JobResult> {
-        let span = Span::current();
-        let mut thread = tokio::task::spawn_blocking(move || span.in_scope(handler));
-        let joined = match self.until_cancelled(&mut thread, deadline).await {
-            Some(joined) => joined,
-            None => {
-                // It stops only a handler that still waits for a thread of the pool.
-                thread.abort();
-                thread.await
+        let (still_there, gone) = oneshot::channel::<()>();
+        let on_a_thread = async move {
+            // Dropping the set stops only a handler that still waits for a thread of the pool.
+            let (mut thread, span) = (JoinSet::new(), Span::current());
+            thread.spawn_blocking(move || {
+                let _still_there = still_there;
+                span.in_scope(handler)
+            });
+            match thread.join_next().await.expect("one was spawned").map_err(JoinError::try_into_panic) {
+                Ok(returned) => returned,
+                Err(Ok(panic)) => std::panic::resume_unwind(panic),
+                // The runtime is shutting down.
+                Err(Err(_never_started)) => std::future::pending().await,
             }
         };
-        match joined.map_err(|error| error.try_into_panic()) {
-            Ok(returned) => Some(returned),
-            Err(Ok(panic)) => std::panic::resume_unwind(panic),
-            Err(Err(_never_started)) => None,
-        }
+        let run = self.until_cancelled(self.context.in_middleware(Box::pin(on_a_thread)), deadline);
+        let returned = AssertUnwindSafe(run).catch_unwind().await;
+        _ = gone.await;
+        returned.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
     async fn until_cancelled<T>(&self, work: impl Future<Output = T>, deadline: Instant) -> Option<T> {

@@ -9,7 +9,7 @@ use super::retrier::{Retrier, Throttle};
 use super::served::ServedQueue;
 use super::slots::Finished;
 use crate::job::Serial;
-use crate::store::{Claim, QueueStore, Step};
+use crate::store::{Claim, Completion, QueueStore, Step};
 use crate::{Error, JobId};
 
 /// One script moves at most this many jobs, and about this many bytes.
@@ -32,7 +32,36 @@ pub(super) async fn run(queue: Arc<ServedQueue>) -> Infallible {
 struct Sorted<'a> {
     done: Vec<Claim>,
     done_with_keys: Vec<Claim>,
-    step_batches: Vec<Vec<(Claim, &'a Step)>>,
+    completions: Batches<(Claim, &'a Completion)>,
+    steps: Batches<(Claim, &'a Step)>,
+}
+
+/// Each is as much as one script may move.
+struct Batches<T> {
+    all: Vec<Vec<T>>,
+    /// The jobs and the bytes in the last.
+    load: (usize, usize),
+}
+
+impl<T> Default for Batches<T> {
+    fn default() -> Self {
+        Self { all: Vec::new(), load: (0, 0) }
+    }
+}
+
+impl<T> Batches<T> {
+    fn push(&mut self, item: T, jobs: usize, bytes: usize) {
+        match self.all.last_mut() {
+            Some(batch) if self.load.0 + jobs <= SETTLE_BATCH && self.load.1 < SETTLE_BYTES => {
+                batch.push(item)
+            }
+            _ => {
+                self.all.push(vec![item]);
+                self.load = (0, 0);
+            }
+        }
+        self.load = (self.load.0 + jobs, self.load.1 + bytes);
+    }
 }
 
 /// Batches of one lane each, in the order of their entries.
@@ -50,14 +79,17 @@ struct Finisher<'a> {
 impl Finisher<'_> {
     async fn record(&mut self, finished: &[Finished]) {
         let ServedQueue { store, process, .. } = self.queue;
-        let Sorted { mut done, mut done_with_keys, step_batches } = self.sort_out(finished);
+        let Sorted { mut done, mut done_with_keys, completions, steps } = self.sort_out(finished);
         for batch in by_lane(&mut done, QueueStore::ACK_BATCH) {
             self.until_answered(|| store.ack(batch[0].lane, batch)).await;
         }
         for batch in by_lane(&mut done_with_keys, SETTLE_BATCH) {
             self.until_answered(|| store.ack_holders(&process.consumer, batch[0].lane, batch)).await;
         }
-        for batch in &step_batches {
+        for batch in &completions.all {
+            self.until_answered(|| store.complete(&process.consumer, batch)).await;
+        }
+        for batch in &steps.all {
             self.warn_of_unhandled(batch);
             self.until_answered(|| store.settle(&process.consumer, batch)).await;
         }
@@ -65,24 +97,22 @@ impl Finisher<'_> {
 
     fn sort_out<'f>(&self, finished: &'f [Finished]) -> Sorted<'f> {
         let holdings = self.queue.holdings.lock();
-        let (mut sorted, mut bytes) = (Sorted::default(), 0);
+        let mut sorted = Sorted::default();
         for (ticket, verdict) in finished {
             let held = &holdings[*ticket];
             match verdict {
                 Verdict::Done if held.holds_keys => sorted.done_with_keys.push(held.claim),
                 Verdict::Done => sorted.done.push(held.claim),
-                Verdict::Next(step) => {
-                    match sorted.step_batches.last_mut() {
-                        Some(batch) if batch.len() < SETTLE_BATCH && bytes < SETTLE_BYTES => {
-                            batch.push((held.claim, step))
-                        }
-                        _ => {
-                            sorted.step_batches.push(vec![(held.claim, step)]);
-                            bytes = 0;
-                        }
-                    }
-                    bytes += held.bytes;
+                Verdict::Completed(completion) => {
+                    let Completion { outcome, follow_ups, .. } = &**completion;
+                    let more: usize = follow_ups.iter().map(|(_, job)| job.envelope.len()).sum();
+                    sorted.completions.push(
+                        (held.claim, completion),
+                        1 + follow_ups.len(),
+                        held.bytes + outcome.len() + more,
+                    );
                 }
+                Verdict::Next(step) => sorted.steps.push((held.claim, step), 1, held.bytes),
                 Verdict::Nothing => {}
             }
         }

@@ -1,5 +1,5 @@
 //! Renews the leases of the jobs that the worker holds, and cancels the runs of those that it has lost
-//! or that were cancelled.
+//! or that were cancelled. It also saves their progress.
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
@@ -63,7 +63,9 @@ async fn beat(queue: &ServedQueue, store: &QueueStore, skip_younger_than: Durati
             tracing::info!(id = %context.id(), "job was cancelled");
         }
     }
-    Ok(())
+    let unsaved = |(_, held): (_, &Held)| Some((held.claim, held.context.take_progress()?));
+    let progress: Vec<_> = queue.holdings.lock().iter().filter_map(unsaved).collect();
+    store.save_progress(&queue.process.consumer, &progress).await
 }
 
 /// A handler that blocks its thread also blocks its own timer, so it is watched from here too.

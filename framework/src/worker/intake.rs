@@ -15,7 +15,7 @@ use super::served::ServedQueue;
 use crate::error::quoted;
 use crate::job::{Applied, Envelope, Failure, FailureKind, Keys};
 use crate::store::{Delivery, Step};
-use crate::{Handler, JobContext, JobId};
+use crate::{Handler, JobContext};
 
 /// Starts the jobs among `deliveries`, and gives back those that have to be adopted first.
 pub(super) fn take_in(
@@ -32,21 +32,20 @@ pub(super) fn take_in(
             unadopted.push(delivery);
             continue;
         };
-        let handler = match handler_for(plan, &envelope)
-            .and_then(|found| Ok((found, missing_limits(found, &control, &envelope)?)))
-        {
-            Ok((_, Some(_))) => {
+        let handler = match handler_for(plan, &envelope).and_then(|found| {
+            Ok((
+                found,
+                lacks_on_dead(found, &envelope) || missing_limits(found, &control, &envelope)?.is_some(),
+            ))
+        }) {
+            Ok((_, true)) => {
                 unadopted.push(Delivery::Job(claim, envelope));
                 continue;
             }
             other => other.map(|(handler, _)| handler),
         };
-        let context = JobContext::new(
-            JobId::new(claim.serial, queue.store.name().clone()),
-            envelope.attempts().saturating_add(1),
-            envelope.first_due_ms().unwrap_or(claim.entry.ms),
-            plan.environment.clone(),
-        );
+        let (name, environment) = (queue.store.name().clone(), plan.environment.clone());
+        let context = JobContext::new(name, claim, &envelope, handler.as_ref().ok().copied(), environment);
         let ticket = holdings.insert(Held {
             claim,
             context: context.clone(),
@@ -59,11 +58,13 @@ pub(super) fn take_in(
         match handler {
             Ok(handler) => {
                 // A worker that froze before it took the lock would get the highest fence, for an old job.
-                let is_checked = handler.0.limits.is_ordered()
+                let must_ask = handler.0.limits.is_ordered()
                     || envelope.rate().is_some()
                     || envelope.gate().is_some() && !control.overridden.is_empty();
+                let announce_as = control.listened.then(|| handler.name());
                 runs.push(Run {
-                    start_check: is_checked.then(|| StartCheck { queue: queue.clone(), claim }.into()),
+                    start_check: (must_ask || control.listened)
+                        .then(|| StartCheck { queue: queue.clone(), claim, must_ask, announce_as }.into()),
                     ticket,
                     read_at,
                     ready_for: redis_time.saturating_sub(Duration::from_millis(claim.entry.ms)),
@@ -96,6 +97,11 @@ pub(super) fn handler_for(plan: &Plan, envelope: &Envelope) -> Result<&'static H
         return Err(Step::Defer(lacks("encoding", encoding)));
     }
     plan.handlers.get(envelope.name()).copied().ok_or_else(|| Step::Defer(lacks("handler", envelope.name())))
+}
+
+/// A job has to say so itself, since it may die in a process that does not have its handler.
+pub(super) fn lacks_on_dead(handler: &Handler, envelope: &Envelope) -> bool {
+    handler.0.policy.on_dead.is_some() && envelope.on_dead().is_none()
 }
 
 /// The limits of its handler that a job does not carry: it came from a producer that does not know the

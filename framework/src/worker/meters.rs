@@ -117,7 +117,7 @@ fn address(handler: &Handler) -> usize {
 
 fn ending(verdict: &Verdict) -> Ending {
     match verdict {
-        Verdict::Done => Ending::Done,
+        Verdict::Done | Verdict::Completed(_) => Ending::Done,
         Verdict::Nothing => Ending::Interrupted,
         Verdict::Next(step) => match **step {
             Step::Retry(..) => Ending::Failed,

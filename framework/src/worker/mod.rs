@@ -10,8 +10,10 @@ mod caretaker;
 mod clearance;
 mod control;
 mod executor;
+mod feeder;
 mod fetcher;
 mod finisher;
+mod forwarder;
 mod health;
 mod heartbeat;
 mod holdings;
@@ -58,6 +60,7 @@ struct Plan {
     max_error_size: usize,
     version: String,
     declarations: Vec<Declaration>,
+    feeds: Vec<feeder::Feed>,
     /// Set if it runs no jobs.
     charge: Option<caretaker::Charge>,
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::handler::Steer;
 use crate::job::{Failure, FailureKind, Policy};
-use crate::store::Step;
+use crate::store::{Completion, Step};
 
 /// Only the job at the head of a gate tries for the lock, so this is one job's poll for each busy key.
 const LOCK_RETRY: Duration = Duration::from_millis(200);
@@ -23,6 +23,8 @@ pub(super) enum Outcome {
 #[derive(Debug, PartialEq)]
 pub(super) enum Verdict {
     Done,
+    /// Done, with more to record than that.
+    Completed(Box<Completion>),
     Next(Box<Step>),
     /// Nothing to record: the job is another worker's by now, or is handed back as this one leaves.
     Nothing,

@@ -45,6 +45,7 @@ pub(super) struct ServedQueue {
     pub(super) job_cancelled: Notify,
     /// A schedule may tick sooner than the scheduler knows.
     pub(super) tick_sooner: Notify,
+    pub(super) outbox_filled: Notify,
 }
 
 impl ServedQueue {
@@ -68,6 +69,7 @@ impl ServedQueue {
             }
             Wake::Priority => self.has_priorities.store(true, Relaxed),
             Wake::Control => self.control_changed.notify_one(),
+            Wake::Outbox => self.outbox_filled.notify_one(),
             Wake::Cancel => self.job_cancelled.notify_one(),
         }
     }

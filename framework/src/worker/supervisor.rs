@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::{JoinError, JoinSet};
@@ -16,10 +16,11 @@ use super::meters::Meters;
 use super::served::{Process, ServedQueue};
 use super::slots::Slots;
 use super::{
-    Health, Plan, announcer, broke_down, caretaker, fetcher, finisher, heartbeat, promoter, scheduler, upkeep,
+    Health, Plan, announcer, broke_down, caretaker, feeder, fetcher, finisher, forwarder, heartbeat,
+    promoter, scheduler, upkeep,
 };
 use crate::handler::{CancelReason, Environment};
-use crate::store::{Consumer, Hazard, QueueStore, Store};
+use crate::store::{Hazard, QueueStore, Store};
 use crate::{Error, LockOwner, series};
 
 /// With the wind-down, these make the two seconds that a worker may take after its grace.
@@ -53,9 +54,9 @@ impl Supervisor {
         let store = client_store.fork(client_store.patience());
         // Its own connection: it waits behind no large write, and gives up on a silent one within the lease.
         let heartbeat_store = store.fork(store.patience().min(plan.lease / 2));
-        let Environment { client, locks, .. } = &*plan.environment;
+        let Environment { client, locks, consumer, .. } = &*plan.environment;
         locks.get_or_init(|| LockOwner::on_runtime(client, Handle::current(), plan.lease));
-        let consumer = Consumer::new(plan.lease);
+        let consumer = consumer.clone();
         let suspect_turn = Arc::new(Semaphore::new(1));
         let process = Arc::new(Process {
             presence: announcer::presence(&plan, &consumer),
@@ -82,6 +83,7 @@ impl Supervisor {
                 has_priorities: process.plan.has_priorities_in(store.name()).into(),
                 job_cancelled: Default::default(),
                 tick_sooner: Default::default(),
+                outbox_filled: Default::default(),
                 store,
             })
         };
@@ -98,10 +100,15 @@ impl Supervisor {
             services.spawn(upkeep::run(queue.clone()));
             services.spawn(promoter::run(queue.clone()));
             services.spawn(scheduler::run(queue.clone()));
+            services.spawn(forwarder::run(queue.clone()));
             services.spawn(finisher::run(queue.clone()));
             services.spawn(heartbeat::run(queue.clone(), heartbeat_store.queue(queue.name())));
             fetchers.spawn(fetcher::run(queue.clone()));
         }
+        for feed in 0..process.plan.feeds.len() {
+            fetchers.spawn(feeder::run(process.clone(), store.clone(), feed));
+        }
+        services.spawn(forwarder::sweep_batches(process.clone(), store.clone()));
         services.spawn(health.watch(queues.clone(), handler_runtime));
         services.spawn(announcer::run(process.clone(), heartbeat_store));
         services.spawn(warn_of_hazards(store.clone()));
@@ -159,8 +166,11 @@ impl Supervisor {
 
     async fn leave(&self) {
         let leaving = self.queues.iter().map(|queue| leave(queue));
-        let (left, _) = tokio::join!(
+        // This may be the last worker, and nobody else would forward what its last jobs left.
+        let forwarding = self.queues.iter().map(|queue| queue.store.forward(&self.process.consumer));
+        let (left, ..) = tokio::join!(
             timeout(TIME_TO_LEAVE, try_join_all(leaving)),
+            timeout(TIME_TO_LEAVE, join_all(forwarding)),
             timeout(TIME_TO_LEAVE, self.store.sign_off(&self.process.presence))
         );
         if !matches!(left, Ok(Ok(_))) {

@@ -63,6 +63,9 @@ impl Upkeep<'_> {
         if survey.next_due.is_some_and(|until_due| until_due <= INTERVAL) {
             queue.due_sooner.notify_one();
         }
+        if survey.has_outbox {
+            queue.outbox_filled.notify_one();
+        }
         self.notice_data_loss(survey.created_ms).await?;
         self.recover(&survey).await?;
         for &(lane, _) in survey.leases.iter().filter(|_| survey.has_rates) {
@@ -84,7 +87,8 @@ impl Upkeep<'_> {
 
     async fn follow_control(&self, survey: &Survey) -> Result<(), Error> {
         let (known, queue) = (self.queue.control(), self.queue.name());
-        if (known.paused, &known.overrides_version) == (survey.paused, &survey.overrides_version)
+        if (known.paused, known.listened, &known.overrides_version)
+            == (survey.paused, survey.listened, &survey.overrides_version)
             && self.created_ms.is_some()
         {
             return Ok(());
@@ -96,9 +100,10 @@ impl Upkeep<'_> {
             _ => {}
         }
         let overrides_version = survey.overrides_version.clone();
-        self.queue
-            .control
-            .send_replace(Control { paused: survey.paused, overrides_version, overridden }.into());
+        self.queue.control.send_replace(
+            Control { paused: survey.paused, listened: survey.listened, overrides_version, overridden }
+                .into(),
+        );
         Ok(())
     }
 

@@ -77,6 +77,7 @@ fn in_stream<'a>(keys: &'a Snapshot, id: &str, at: &Placement<'a>, found: &mut F
         Some(job) if (job.get("gate"), job.get("unique")) != (at.gate, at.unique) => {
             Some("has another gate or unique key than its record")
         }
+        Some(job) if job.get("batch") != at.batch => Some("is in another batch than its record says"),
         Some(job) if at.reserved.is_some() && at.reserved != job.get("rate") => {
             Some("has a start reserved at a rate that is not its own")
         }

@@ -6,9 +6,22 @@ use redis::{Connection, ConnectionLike, Value};
 
 use super::stored::number;
 
-const HASHES: [&str; 9] =
-    ["meta", "jobs", "gates", "rates", "uniques", "overrides", "receipts", "schedules", "schedules:jobs"];
-const SORTED_SETS: [&str; 9] = [
+const HASHES: [&str; 11] = [
+    "meta",
+    "jobs",
+    "outcomes",
+    "notes",
+    "gates",
+    "rates",
+    "uniques",
+    "overrides",
+    "receipts",
+    "schedules",
+    "schedules:jobs",
+];
+const SORTED_SETS: [&str; 11] = [
+    "outcomes:due",
+    "members",
     "due",
     "dead",
     "waiting",

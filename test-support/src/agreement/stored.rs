@@ -1,6 +1,6 @@
 //! The formats of a stored job.
 
-const ID_LENGTH: usize = 26;
+pub(super) const ID_LENGTH: usize = 26;
 
 /// An envelope without its payload.
 #[derive(Clone, Copy)]
@@ -43,6 +43,7 @@ pub(super) struct Placement<'a> {
     pub(super) reserved: Option<&'a str>,
     pub(super) is_started: bool,
     pub(super) is_cancelled: bool,
+    pub(super) batch: Option<&'a str>,
 }
 
 impl<'a> Record<'a> {
@@ -52,7 +53,7 @@ impl<'a> Record<'a> {
             return Self::Outside { state, turn, envelope };
         }
         let mut fields = text.split('\t');
-        let [place, gate, unique, rate, mark] =
+        let [place, gate, unique, rate, mark, batch] =
             std::array::from_fn(|_| fields.next().filter(|field| !field.is_empty()));
         let place = place.unwrap_or_default();
         let (lane, entry) = place.split_once(' ').unwrap_or(("ready", place));
@@ -64,6 +65,7 @@ impl<'a> Record<'a> {
             reserved: rate.filter(|&rate| rate != "started"),
             is_started: rate == Some("started"),
             is_cancelled: mark == Some("cancelled"),
+            batch,
         })
     }
 }

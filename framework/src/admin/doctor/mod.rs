@@ -1,7 +1,9 @@
 //! Looks for what is wrong with a deployment, and says how to mend it.
 
+mod batches;
 mod queues;
 mod servers;
+mod topics;
 
 use std::fmt;
 
@@ -14,7 +16,8 @@ use crate::{Error, ErrorKind, LockMode};
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
-    /// What was checked: `server`, `persistence`, `eviction`, `memory`, `acl`, `locks`, `workers`, `queues` or `keys`.
+    /// What was checked: `server`, `persistence`, `eviction`, `memory`, `acl`, `locks`, `workers`, `queues`, `keys`,
+    /// `batches` or `topics`.
     pub check: &'static str,
     /// How much it matters.
     pub severity: Severity,
@@ -67,6 +70,10 @@ impl Finding {
         Self { severity: Severity::Serious, ..Self::warning(check, summary, remedy) }
     }
 
+    fn or_ok(found: Vec<Self>, check: &'static str, summary: impl Into<String>) -> Vec<Self> {
+        if found.is_empty() { vec![Self::ok(check, summary)] } else { found }
+    }
+
     /// A check that Redis refused does not stop the others. Its error has the remedy.
     fn unless_refused(check: &'static str, outcome: Result<Vec<Self>, Error>) -> Result<Vec<Self>, Error> {
         match outcome {
@@ -92,6 +99,8 @@ impl Admin {
             .map(|mode| vec![Finding::ok("locks", format!("locks are released in the mode {mode}"))]);
         findings.extend(Finding::unless_refused("locks", locks)?);
         findings.extend(Finding::unless_refused("queues", self.check_queues().await)?);
+        findings.extend(Finding::unless_refused("batches", self.check_batches().await)?);
+        findings.extend(Finding::unless_refused("topics", self.check_topics().await)?);
         Ok(findings)
     }
 

@@ -8,6 +8,7 @@ use crate::store::{Disagreement, Presence};
 use crate::{Error, LimitOverride, LimitTarget, QueueStats};
 
 const OLD_BACKLOG: Duration = Duration::from_secs(300);
+const STUCK_OUTBOX: Duration = Duration::from_secs(60);
 const LATE_TICK: Duration = Duration::from_secs(60);
 
 impl Admin {
@@ -24,17 +25,18 @@ impl Admin {
             (checked, jobs) = (checked + audit.checked, jobs + audit.jobs);
             faults.extend(audit.faults.into_iter().map(|fault| disagreement(&queue.name, fault)));
         }
-        let or_ok = |found: Vec<Finding>, check, summary| {
-            if found.is_empty() { vec![Finding::ok(check, summary)] } else { found }
-        };
         Ok([
-            or_ok(unserved, "workers", format!("no queue with jobs lacks a worker; live workers: {workers}")),
-            or_ok(
+            Finding::or_ok(
+                unserved,
+                "workers",
+                format!("no queue with jobs lacks a worker; live workers: {workers}"),
+            ),
+            Finding::or_ok(
                 troubles,
                 "queues",
                 format!("none is paused, held, far behind or has dead jobs; queues: {}", queues.len()),
             ),
-            or_ok(faults, "keys", format!("they agree; jobs checked: {checked} of {jobs}")),
+            Finding::or_ok(faults, "keys", format!("they agree; jobs checked: {checked} of {jobs}")),
         ]
         .concat())
     }
@@ -61,7 +63,7 @@ fn without_worker(queue: &QueueStats, processes: &[Presence]) -> Option<Finding>
     })
 }
 
-fn in_trouble(queue: &QueueStats) -> [Option<Finding>; 5] {
+fn in_trouble(queue: &QueueStats) -> [Option<Finding>; 6] {
     let name = &queue.name;
     let warn = |summary: String, remedy: String| {
         Finding::warning("queues", format!("queue {name} {summary}"), remedy)
@@ -79,6 +81,16 @@ fn in_trouble(queue: &QueueStats) -> [Option<Finding>; 5] {
         queue.tick_overdue.filter(|&age| age >= LATE_TICK).map(|age| {
             let remedy = "start `work` or `serve` for it; if one runs, read its log";
             warn(format!("has a tick that is {} overdue", roughly(age)), remedy.into())
+        }),
+        queue.oldest_outbox.filter(|&age| age >= STUCK_OUTBOX).map(|age| {
+            let remedy = "start `work` or `serve` for it; if one runs, read its log";
+            warn(
+                format!(
+                    "has a follow-up or a batch's count that has waited {} to be forwarded",
+                    roughly(age)
+                ),
+                remedy.into(),
+            )
         }),
         (queue.dead > 0).then(|| {
             let remedy =

@@ -53,6 +53,8 @@ pub enum Reason {
     Orphaned,
     /// It has failed for good.
     Dead,
+    /// It is done or cancelled.
+    Ended,
 }
 
 impl Reason {
@@ -72,6 +74,7 @@ impl Reason {
             Self::SlotsFull => "slots_full",
             Self::Orphaned => "orphaned",
             Self::Dead => "dead",
+            Self::Ended => "ended",
         }
     }
 }
@@ -89,7 +92,7 @@ impl Serialize for Reason {
 }
 
 impl Admin {
-    /// Why a job is not running. `None` if it is done, was deleted or never existed.
+    /// Why a job is not running. `None` where [`job`](Self::job) gives that.
     pub async fn why(&self, id: &JobId) -> Result<Option<Why>, Error> {
         let Some(situation) = self.situation(id).await? else { return Ok(None) };
         let (reason, predicate) = situation.explain();

@@ -8,7 +8,7 @@ use crate::error::quoted;
 use crate::job::time::{self, roughly};
 use crate::job::{parse_line_name, singleton_lock};
 use crate::store::{Line, Presence};
-use crate::{FailureKind, JobInfo, JobState, Limit, QueueStats};
+use crate::{FailureKind, JobInfo, JobState, Limit, QueueStats, StepInfo};
 
 /// A singleton that is due sooner than this is only pausing between two tries for its lock.
 const LOCK_POLL: Duration = Duration::from_secs(1);
@@ -33,6 +33,8 @@ impl Situation {
     pub(super) fn explain(&self) -> Cause {
         let (reason, predicate) = match (self.job.state, &self.line) {
             (JobState::Dead, _) => self.dead(),
+            (JobState::Done, _) => (Reason::Ended, "is done".into()),
+            (JobState::Cancelled, _) => (Reason::Ended, "was cancelled".into()),
             (JobState::Running, _) => self.running(),
             (_, Some(line)) => self.in_line(line),
             _ => self
@@ -80,6 +82,13 @@ impl Situation {
         let left = due_at.duration_since(time::from_ms(self.now_ms)).ok()?;
         let when = format!("in {}, at {}", roughly(left), format_rfc3339_seconds(due_at));
         let hurry = format!("`jobs retry {}` makes it due now", self.job.id);
+        let is_ahead = |step: &&StepInfo| step.until.is_some_and(|until| until > time::from_ms(self.now_ms));
+        if let Some(sleep) = self.job.steps.iter().find(is_ahead) {
+            return Some((
+                Reason::DueLater,
+                format!("is asleep in the step {}, and goes on {when}", quoted(&sleep.name)),
+            ));
+        }
         match self.job.errors.last() {
             _ if self.lock.is_some() && left < LOCK_POLL => None,
             Some(last) if last.kind == FailureKind::Unhandled => {

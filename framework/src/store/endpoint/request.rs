@@ -25,6 +25,7 @@ impl<'a> Request<'a> {
         match words.next()? {
             b"EVAL" | b"EVALSHA" => words.nth(2),
             b"XREAD" | b"XREADGROUP" => words.skip_while(|&word| word != b"STREAMS").nth(1),
+            b"XINFO" => words.nth(1),
             _ => words.next(),
         }
     }

@@ -1,4 +1,4 @@
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -22,18 +22,9 @@ impl LockStore {
         loop {
             tokio::select! {
                 Ok(()) = wanted.changed() => {
-                    let mut new: HashSet<_> = wanted.borrow_and_update().keys().cloned().collect();
-                    let old = names_by_channel.extract_if(|_, name| !new.remove(name));
-                    let old: Vec<_> = old.map(|(channel, _)| channel).collect();
-                    if !old.is_empty() {
-                        subscriber.unsubscribe(&old).await?;
-                    }
-                    if !new.is_empty() {
-                        let channels: Vec<String> = new.iter().map(|name| self.keys(name).channel().into()).collect();
-                        subscriber.subscribe(&channels).await?;
-                        new.iter().for_each(|name| wake(name));
-                        names_by_channel.extend(channels.into_iter().zip(new));
-                    }
+                    let with_channel = |name: &Arc<str>| (self.keys(name).channel().into(), name.clone());
+                    names_by_channel = wanted.borrow_and_update().keys().map(with_channel).collect();
+                    subscriber.keep_to(&names_by_channel).await?.iter().for_each(|new| wake(&names_by_channel[new]));
                 }
                 message = subscriber.next() => if let Some(name) = names_by_channel.get(message?.get_channel_name()) {
                     wake(name);

@@ -21,9 +21,11 @@ for i = 1, count do
 end
 if #ids == 0 then return lost end
 
+for _, entry in ipairs(entries) do announce_entry('done', lane, entry) end
 call('XACK', STREAMS[lane], GROUP, unpack(entries))
 call('XDEL', STREAMS[lane], unpack(entries))
 call('HDEL', JOBS, unpack(ids))
+forget_notes(ids, 1)
 add_to_total('done', #ids)
 for _, id in ipairs(ids) do free_keys(id, keys[id], true) end
 return lost

@@ -6,7 +6,7 @@ for i = 3, #ARGV do wanted[ARGV[i]] = true end
 
 local function lacks_its_gate(entry, fields)
   local job = job_in(entry, fields)
-  if job then return not job.gate and wanted[(find_line(job.head, 'job'))] end
+  if job then return not job.gate and wanted[name_of(job)] end
   return wanted[by_name(fields).job or '']
 end
 

@@ -14,12 +14,6 @@ if resent then
   return resent
 end
 
-local function backlog()
-  local jobs = call('ZCARD', DUE) + call('ZCARD', WAITING)
-  for _, lane in ipairs(LANES) do jobs = jobs + call('XLEN', STREAMS[lane]) end
-  return jobs
-end
-
 local room = 0
 if limit == '' then limit, room = max_backlog, max_backlog and max_backlog - backlog() or math.huge end
 
@@ -30,15 +24,16 @@ while argv[i] do
   local word = argv[i]
   if room < 1 and not refusal then refusal = ' ' .. digits(place) .. ' ' .. limit end
   if word == 'in' or word == 'at' then
-    local job, ms = unseal(argv[i + 2]), tonumber(argv[i + 1])
+    local job = unseal(argv[i + 2])
     if not refusal or job.unique and other_holder(job) then
-      local first = admit(job, word == 'at' and ms or ms == 0 and now() or after(ms), 'ready')
+      local first = admit(job, due_time(word, argv[i + 1]), 'ready')
       if first then duplicates[#duplicates + 1] = job.id .. first else room = room - 1 end
     end
     i = i + 2
   elseif not refusal then
     index[size + 1], index[size + 2] = sub(word, 1, ID_LENGTH), call('XADD', ready, '*', 'envelope', word)
     size, room = size + 2, room - 1
+    if listened_until then announce('enqueued', unseal(word)) end
   end
   place, i = place + 1, i + 1
 end

@@ -6,7 +6,9 @@ local count = math.min(math.max(too_old, call('ZCARD', DEAD) - ARGV[2]), 500)
 if count <= 0 then return 0 end
 
 local last = digits(count - 1)
-call('HDEL', JOBS, unpack(call('ZRANGE', DEAD, '0', last)))
+local ids = call('ZRANGE', DEAD, '0', last)
+call('HDEL', JOBS, unpack(ids))
+forget_notes(ids, 1)
 call('ZREMRANGEBYRANK', DEAD, '0', last)
 add_to_total('evicted', count)
 return count

@@ -2,9 +2,7 @@
 -- counts disagree.
 -- ARGV: cursor.
 -- Reply: { next cursor or nil, jobs forgotten }.
-local placed = call('ZCARD', DUE) + call('ZCARD', DEAD) + call('ZCARD', WAITING)
-for _, lane in ipairs(LANES) do placed = placed + call('XLEN', STREAMS[lane]) end
-if call('HLEN', JOBS) <= placed then return { false, 0 } end
+if call('HLEN', JOBS) <= backlog() + call('ZCARD', DEAD) then return { false, 0 } end
 
 local scan, forgotten = call('HSCAN', JOBS, ARGV[1], 'COUNT', '200'), 0
 for i = 1, #scan[2], 2 do

@@ -45,13 +45,6 @@ local function list_waiting(last_place)
   end
 end
 
-local function later_of(a, b)
-  local a_ms, a_sequence = string.match(a, '(%d+)-(%d+)')
-  local b_ms, b_sequence = string.match(b, '(%d+)-(%d+)')
-  if a_ms ~= b_ms then return tonumber(a_ms) > tonumber(b_ms) and a or b end
-  return tonumber(a_sequence) > tonumber(b_sequence) and a or b
-end
-
 -- Entries are read one at a time, since each may be large.
 local function next_entry(lane, entry)
   if state == 'ready' then
@@ -69,7 +62,8 @@ local function list_streams(last_lane, last_entry)
   for _, lane in ipairs(LANES) do
     reached = reached or lane == last_lane
     local shown = lane == last_lane and last_entry or '0-0'
-    if reached and state == 'ready' then shown = later_of(shown, last_delivered(lane)) end
+    local delivered = reached and state == 'ready' and last_delivered(lane)
+    if delivered and is_later(delivered, shown) then shown = delivered end
     while reached do
       local entry, fields, holder = next_entry(lane, shown)
       if not entry then break end

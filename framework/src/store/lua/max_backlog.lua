@@ -1,4 +1,4 @@
--- Sets or clears the most unfinished jobs that enqueues may bring a queue to.
+-- Sets or clears the most unfinished jobs that enqueues may bring a queue to, or messages a topic.
 -- ARGV: the limit, or nothing.
 require_open()
 -- A removal first, since maxmemory is when an operator wants this most.

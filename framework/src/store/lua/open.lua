@@ -1,6 +1,7 @@
 -- Creates what a queue lacks: its format mark, streams and groups.
 -- ARGV: the creation time of an earlier life of the queue that the caller saw vanish, or '';
---       'found' from a caller that only found the queue in the catalogue.
+--       'found' from a caller that only found the queue in the catalogue, or '';
+--       for how many milliseconds somebody follows the events of every queue.
 -- Reply: 1 if that was a loss of data, 0 if the queue was removed on purpose.
 local vanished = ARGV[1]
 
@@ -9,17 +10,11 @@ if vanished ~= '' then require_open() end
 -- A removal takes the name out of the catalogue last, so such a caller can still see it there.
 if ARGV[2] == 'found' and call('HEXISTS', META, 'removed') == 1 then require_open() end
 allow_at_maxmemory()
-for _, lane in ipairs(LANES) do
-  -- At 0, so that entries older than the group are delivered too.
-  local reply = redis.pcall('XGROUP', 'CREATE', STREAMS[lane], GROUP, '0', 'MKSTREAM')
-  if reply.err and not string.find(reply.err, 'BUSYGROUP') then
-    -- Raised, not returned: only then does the error say which command failed.
-    call('XGROUP', 'CREATE', STREAMS[lane], GROUP, '0', 'MKSTREAM')
-  end
-end
+for _, lane in ipairs(LANES) do create_group(STREAMS[lane], GROUP) end
 call('PERSIST', META)
 call('HSETNX', META, 'format', digits(FORMAT))
 call('HSETNX', META, 'created', digits(real_now()))
+if (tonumber(ARGV[3]) or 0) > 0 then call('HSET', META, 'listened_until', digits(real_now() + ARGV[3])) end
 
 if vanished == '' or call('HGET', META, 'removed') == vanished then return 0 end
 -- Every worker reports the same loss, and it counts once.

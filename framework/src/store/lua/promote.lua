@@ -35,7 +35,8 @@ for _, line in ipairs(lines) do
     review_rate(line, 0)
   else
     call('ZREM', LINES_DUE, line)
-    if kind == 'walk' then walk(string.match(line, '^walk\t([^\t]*)\t(.*)$')) else review_gate(line, 0) end
+    local resume = ({ walk = walk, cancel = cancel_members })[kind]
+    if resume then resume(string.match(line, '\t([^\t]*)\t(.*)$')) else review_gate(line, 0) end
   end
 end
 return micros_until_due()

@@ -17,6 +17,7 @@ local function recover(entry)
     bury(job)
     buried = buried + 1
   else
+    announce('recovered', job)
     make_ready(job, 'front')
     recovered = recovered + 1
   end

@@ -1,12 +1,10 @@
 -- Deletes every key of a queue, those of its schedules included.
 -- ARGV: 'force' or ''.
--- Reply: how many jobs it had. Unless it is forced, it deletes nothing if there are any.
-local jobs = 0
-for _, lane in ipairs(LANES) do jobs = jobs + call('XLEN', STREAMS[lane]) end
-jobs = jobs + call('ZCARD', DUE) + call('ZCARD', WAITING) + call('ZCARD', DEAD)
+-- Reply: how many jobs it had, with the parcels in its outbox. Unless it is forced, it deletes nothing if there are any.
+local jobs = backlog() + call('ZCARD', DEAD) + call('XLEN', OUTBOX)
 -- The caller saw no run-time schedule, but one may have been put since. It counts as a job.
 if ARGV[1] ~= 'force' then
-  jobs = jobs + call('ZCARD', KEYS[#KEYS - 1])
+  jobs = jobs + call('ZCARD', TICKS)
   if jobs > 0 then return jobs end
 end
 

@@ -15,7 +15,7 @@ local function find_foreign(entry, digest)
   end
 end
 
-local actions, told = {}, false
+local actions = {}
 
 -- A dead job gets its attempts, crashes and unique key back.
 function actions.retry(id, record, state)
@@ -27,40 +27,42 @@ function actions.retry(id, record, state)
     for _, field in ipairs({ 'attempts', 'crashes', 'unhandled_since' }) do unset(job, field) end
   end
   call('ZREM', state == 'dead' and DEAD or DUE, id)
+  if state == 'dead' then announce('enqueued', job) end
   fall_due(job, 'ready')
   return 'ok'
 end
 
--- A running job is only marked. Its owner, or recovery, ends it.
 function actions.cancel(id, record, state)
-  if state == 'dead' then return state end
-  if state == 'running' and not record.foreign then
-    record.cancelled, told = true, true
-    write_record(id, record)
-    return 'told'
-  end
-  erase(id, record)
-  add_to_total('cancelled', 1)
-  return 'ok'
+  return state == 'dead' and state or cancel(id, record)
 end
 
 function actions.delete(id, record, state)
   if state == 'running' then return state end
   erase(id, record)
+  wake_waiters(id)
+  return 'ok'
+end
+
+-- Gives the state of a job that has ended and whose outcome is kept, or 'ok' if this deletes that.
+local function repair_outcome(id)
+  local state = outcome_of(id)
+  if not state or action ~= 'delete' or expected ~= '' then return state end
+  call('HDEL', OUTCOMES, id)
+  call('ZREM', OUTCOME_TIMES, id)
   return 'ok'
 end
 
 allow_at_maxmemory()
-local words = {}
+local words, has_changed = {}, false
 for i = 4, #ARGV, 3 do
   local id = ARGV[i]
   local record = look_up(id) or ARGV[i + 1] ~= '' and find_foreign(ARGV[i + 1], ARGV[i + 2])
   local state = record and (record.state or holder_of(record.lane, record.entry) and 'running' or 'ready')
   local allowed = state and (expected == '' or state == expected)
-  words[#words + 1] = allowed and actions[action](id, record, state) or state or 'missing'
+  words[#words + 1] = allowed and actions[action](id, record, state) or state or repair_outcome(id) or 'missing'
+  has_changed = has_changed or words[#words] == 'ok'
 end
-if told then wake('cancel') end
 local reply = table.concat(words, ' ')
 -- Nothing would tidy a receipt away in a queue that does not exist.
-if stored_format or string.find(reply, 'ok', 1, true) then keep_receipt(sender, '1', reply) end
+if stored_format or has_changed then keep_receipt(sender, '1', reply) end
 return reply

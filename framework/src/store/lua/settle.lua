@@ -30,6 +30,7 @@ end
 local steps = {
   retry = function(job, wait, failure)
     count_attempt(job, failure)
+    announce('failed', job, failure)
     reschedule(job, after(wait))
   end,
   bury = function(job, _, failure)
@@ -38,6 +39,7 @@ local steps = {
   end,
   snooze = function(job, wait)
     unset(job, 'unhandled_since')
+    announce('snoozed', job)
     reschedule(job, after(wait))
   end,
   -- Taking a cancelled job back has ended it, unless a failover lost the mark.

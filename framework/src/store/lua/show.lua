@@ -1,6 +1,6 @@
 -- Finds one job. It writes nothing.
 -- ARGV: id, the entry that it would be in if it is foreign and not adopted yet or ''.
--- Reply: views, among which the caller picks by id.
+-- Reply: { views, among which the caller picks by id, { the job's steps, its checkpoint } }.
 local id, foreign_entry, views = ARGV[1], ARGV[2], {}
 
 local function add_entry(lane, entry)
@@ -13,7 +13,9 @@ if record and record.entry then
   add_entry(record.lane, record.entry)
 elseif record then
   views[1] = view_record(id, record)
-elseif foreign_entry ~= '' then
-  for _, lane in ipairs(LANES) do add_entry(lane, foreign_entry) end
+else
+  local state, time, envelope = outcome_of(id)
+  views[1] = state and { state, time, false, { 'envelope', envelope }, false }
+  for _, lane in ipairs(foreign_entry ~= '' and LANES or {}) do add_entry(lane, foreign_entry) end
 end
-return views
+return { views, call('HMGET', NOTES, id .. ' steps', id .. ' checkpoint') }

@@ -2,7 +2,8 @@
 -- ARGV: the names of totals.
 -- Reply: { ready, running, scheduled, waiting, dead, whether it is paused, its max_backlog or nil,
 --          { each total or nil }, scheduled jobs that are due, milliseconds that the oldest ready job has been
---          ready or nil, milliseconds that a tick is overdue or nil, { consumer, running } for each lane and holder }.
+--          ready or nil, milliseconds that a tick is overdue or nil, { consumer, running } for each lane and holder },
+--        { parcels in the outbox, milliseconds that the oldest has been there or nil }.
 local MOST_DECLARED = '200'
 
 local ready, running, oldest, holders = 0, 0, math.huge, {}
@@ -22,8 +23,11 @@ for _, key in ipairs(vouched_for) do
   if it and not it.retired then next_tick = math.min(next_tick, it.next) end
 end
 
-return {
+local parcel = call('XRANGE', OUTBOX, '-', '+', 'COUNT', '1')[1]
+local parcel_age = parcel and math.max(0, real_now() - math.floor(string.match(parcel[1], '^%d+') / 1000))
+
+return { {
   ready, running, call('ZCARD', DUE), call('ZCARD', WAITING), call('ZCARD', DEAD), call('HEXISTS', META, 'paused'),
   max_backlog, call('HMGET', META, unpack(ARGV)), call('ZCOUNT', DUE, '-inf', digits(now())),
   oldest < math.huge and math.max(0, real_now() - oldest), next_tick <= now() and now() - next_tick, holders,
-}
+}, { call('XLEN', OUTBOX), parcel_age or false } }

@@ -3,9 +3,9 @@
 -- Reply: { real time, the queue's creation time, microseconds until a job is due or nil,
 --          { lane, lease } for each lease in use, whether suspects wait, whether dead jobs must go,
 --          whether it is paused, whether it has jobs with a priority, the version of its overrides,
---          whether running jobs may have starts reserved }.
+--          whether running jobs may have starts reserved, whether it has an outbox, whether it has listeners }.
 require_open()
-local meta = call('HMGET', META, 'created', 'paused', 'overrides_version')
+local meta = call('HMGET', META, 'created', 'paused', 'overrides_version', 'turn:outbox')
 
 local leases, suspects_wait, has_priorities = {}, false, false
 for _, lane in ipairs(LANES) do
@@ -25,4 +25,5 @@ local must_evict = oldest_dead and (oldest_dead <= now() - ARGV[1] or call('ZCAR
 return {
   real_now(), meta[1], micros_until_due(), leases, suspects_wait and 1 or 0, must_evict and 1 or 0,
   meta[2] and 1 or 0, has_priorities and 1 or 0, meta[3] or '', #leases > 0 and call('EXISTS', RATES) or 0,
+  meta[4] and 1 or 0, is_listened() and 1 or 0,
 }

@@ -1,4 +1,4 @@
--- Removes old consumers and receipts, and unique keys whose window has closed.
+-- Removes old consumers, receipts and outcomes, and unique keys whose window has closed.
 -- ARGV: how long a consumer that holds nothing may be idle, in milliseconds.
 -- Reply: 1 if there may be more to remove, else 0.
 local BATCH = 500
@@ -15,15 +15,13 @@ for _, lane in ipairs(LANES) do
   end
 end
 
-local senders = call('ZRANGE', RECEIPT_TIMES, '-inf', digits(now()), 'BYSCORE', 'LIMIT', '0', digits(BATCH))
-if #senders > 0 then
-  call('HDEL', RECEIPTS, unpack(senders))
-  call('ZREM', RECEIPT_TIMES, unpack(senders))
-end
+local receipts = forget_expired(RECEIPTS, RECEIPT_TIMES, BATCH)
+local outcomes = forget_expired(OUTCOMES, OUTCOME_TIMES, BATCH)
+if listened_until and tonumber(listened_until) <= real_now() then call('HDEL', META, 'listened_until') end
 
 local keys = call('ZRANGE', WINDOWS, '-inf', digits(now()), 'BYSCORE', 'LIMIT', '0', digits(BATCH))
 for _, key in ipairs(keys) do
   call('ZREM', WINDOWS, key)
   if not is_unfinished(call('HGET', UNIQUES, key) or '') then call('HDEL', UNIQUES, key) end
 end
-return math.max(removals, #senders, #keys) == BATCH and 1 or 0
+return math.max(removals, receipts, outcomes, #keys) == BATCH and 1 or 0

@@ -51,3 +51,9 @@ local function micros_until_due()
   local due = next_due()
   return due and math.max(0, (due - now()) * 1000 - real_micros() % 1000) or false
 end
+
+-- When a new job is due, from `in` or `at` and milliseconds.
+local function due_time(word, ms)
+  ms = tonumber(ms)
+  return word == 'at' and ms or ms == 0 and now() or after(ms)
+end

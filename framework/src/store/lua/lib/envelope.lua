@@ -22,8 +22,13 @@ local function unseal(envelope)
     gate = find_line(head, 'gate'),
     rate = find_line(head, 'rate'),
     priority = find_line(head, 'priority'),
+    batch = find_line(head, 'batch'),
     unique = (find_line(head, 'unique')),
   }
+end
+
+local function name_of(job)
+  return (find_line(job.head, 'job'))
 end
 
 local function seal(job)

@@ -2,22 +2,22 @@
 --   ENTRY                      in the stream `ready`
 --   LANE ENTRY                 in another stream
 --   STATE, newline, envelope   out of the streams: `scheduled`, `dead` or `waiting TURN`
--- An entry may be followed by four fields, each after a tab: the job's gate, its unique key, the rate that has a
--- start reserved for it or `started`, and `cancelled`. So they can be freed even if the entry is deleted by hand.
+-- An entry may be followed by five fields, each after a tab: the job's gate, its unique key, the rate that has a
+-- start reserved for it or `started`, `cancelled`, and its batch. So they can be freed even if the entry is deleted by hand.
 
 local function location(lane, entry)
   return lane == 'ready' and entry or lane .. ' ' .. entry
 end
 
--- Gives { lane, entry, gate, unique, reserved, started, cancelled } or { state, turn, envelope }.
+-- Gives { lane, entry, gate, unique, reserved, started, cancelled, batch } or { state, turn, envelope }.
 local function read_record(record)
   local state_end = string.find(record, '\n', 1, true)
   if state_end then
     local state, turn = string.match(record, '^(%a+) ?(%d*)')
     return { state = state, turn = turn, envelope = string.sub(record, state_end + 1) }
   end
-  local lane, entry, gate, unique, rate, mark =
-    string.match(record, '^(%a*) ?([^\t]+)\t?([^\t]*)\t?([^\t]*)\t?([^\t]*)\t?([^\t]*)')
+  local lane, entry, gate, unique, rate, mark, batch =
+    string.match(record, '^(%a*) ?([^\t]+)\t?([^\t]*)\t?([^\t]*)\t?([^\t]*)\t?([^\t]*)\t?([^\t]*)')
   return {
     lane = lane == '' and 'ready' or lane,
     entry = entry,
@@ -26,15 +26,16 @@ local function read_record(record)
     reserved = rate ~= '' and rate ~= 'started' and rate,
     started = rate == 'started',
     cancelled = mark == 'cancelled',
+    batch = batch ~= '' and batch,
   }
 end
 
 -- For a job in a stream.
 local function write_record(id, record)
   local text, rate = location(record.lane, record.entry), record.reserved or record.started and 'started'
-  if record.gate or record.unique or rate or record.cancelled then
+  if record.gate or record.unique or rate or record.cancelled or record.batch then
     text = text .. '\t' .. (record.gate or '') .. '\t' .. (record.unique or '') .. '\t' .. (rate or '')
-      .. (record.cancelled and '\tcancelled' or '')
+      .. (record.cancelled and '\tcancelled' or record.batch and '\t' or '') .. (record.batch and '\t' .. record.batch or '')
   end
   call('HSET', JOBS, id, text)
 end
@@ -78,9 +79,9 @@ local function remove_entry(lane, entry)
   call('XDEL', STREAMS[lane], entry)
 end
 
--- For a list of names and values in turn.
-local function by_name(list)
-  local named = {}
-  for i = 1, #list, 2 do named[list[i]] = list[i + 1] end
-  return named
+-- How many jobs are unfinished.
+local function backlog()
+  local jobs = call('ZCARD', DUE) + call('ZCARD', WAITING)
+  for _, lane in ipairs(LANES) do jobs = jobs + call('XLEN', STREAMS[lane]) end
+  return jobs
 end

@@ -16,10 +16,16 @@ local function admit(job, due, lane)
     -- A debounced job that has not fallen due takes the newcomer's arguments and time.
     local record = debounce and look_up(first)
     local earlier = record and record.state == 'scheduled' and unseal(record.envelope)
-    if not earlier or not get_number(earlier, 'debounce') or get_number(earlier, 'keeps_gate') then return first end
+    if not earlier or not get_number(earlier, 'debounce') or get_number(earlier, 'keeps_gate') then
+      leave_batch(job.id, job.batch, 'duplicates')
+      return first
+    end
+    leave_batch(first, earlier.batch, 'duplicates')
+    if job.batch and call('ZREM', MEMBERS, job.batch .. job.id) == 1 then call('ZADD', MEMBERS, '0', job.batch .. first) end
     job = unseal(first .. string.sub(seal(job), ID_LENGTH + 1))
     unset(job, 'keeps_gate')
   end
+  announce('enqueued', job)
   if debounce then due = math.max(due, after(debounce)) end
   set_number(job, 'at', due)
   if due > now() then schedule(job, due) else fall_due(job, lane) end
@@ -38,13 +44,21 @@ local function bury(job)
   call('ZADD', DEAD, digits(now()), job.id)
   add_to_total('died', 1)
   free_keys(job.id, job, true)
+  -- The forwarder makes the job, since that takes a look at the payload.
+  local on_dead = find_line(job.head, 'on_dead')
+  if on_dead then post(string.match(on_dead, '^%S*'), 'dead', '', seal(job)) end
+  leave_batch(job.id, job.batch, 'dead')
+  if get_number(job, 'keep') then wake_waiters(job.id) end
+  announce('dead', job, is_listened() and string.match(job.head, '.*\nerror %d+ %d+ ([^\n]*)'))
 end
 
 -- Removes every trace of a job, in any state.
 local function erase(id, record)
   call('HDEL', JOBS, id)
+  forget_notes({ id }, 1)
   if record.entry then
     remove_entry(record.lane, record.entry)
+    leave_batch(id, record.batch, 'cancelled')
     return free_keys(id, record)
   end
   local job = unseal(record.envelope)
@@ -55,7 +69,18 @@ local function erase(id, record)
   else
     call('ZREM', record.state == 'dead' and DEAD or DUE, id)
   end
+  leave_batch(id, job.batch, 'cancelled')
   free_keys(id, { unique = job.unique, gate = get_number(job, 'keeps_gate') and job.gate })
+end
+
+-- `job` is nil if its entry is foreign or gone.
+local function end_as_cancelled(id, record, job)
+  erase(id, record)
+  add_to_total('cancelled', 1)
+  if not job then return end
+  local keep = get_number(job, 'keep') or 0
+  if keep > 0 then keep_outcome(job, 'cancelled', keep, '\n') end
+  announce('cancelled', job)
 end
 
 local MOST_UNPACKED = 7000
@@ -76,8 +101,7 @@ local function take_back(lane, entry)
   -- If the index knows the job in another place, this entry was only a copy.
   if not is_at(record, lane, entry) then return nil end
   if record.cancelled then
-    erase(job.id, record)
-    add_to_total('cancelled', 1)
+    end_as_cancelled(job.id, record, job)
     return nil
   end
   if record.reserved then review_rate(record.reserved, 1) end

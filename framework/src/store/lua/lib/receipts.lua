@@ -19,3 +19,13 @@ local function write_something_to_wait_for()
   allow_at_maxmemory()
   call('HINCRBY', META, 'repeated_calls', '1')
 end
+
+-- Deletes at most `limit` fields of `hash` whose time in `times` has come. Gives how many.
+local function forget_expired(hash, times, limit)
+  local fields = call('ZRANGE', times, '-inf', digits(now()), 'BYSCORE', 'LIMIT', '0', digits(limit))
+  if #fields > 0 then
+    call('HDEL', hash, unpack(fields))
+    call('ZREM', times, unpack(fields))
+  end
+  return #fields
+end

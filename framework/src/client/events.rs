@@ -1,0 +1,94 @@
+//! Following jobs live.
+
+use std::fmt;
+use std::pin::Pin;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+
+use super::Client;
+use super::channels::{BACKLOG, missed};
+use crate::job::check_key_part;
+use crate::store::{Channel, Tuned};
+use crate::{Error, Event};
+
+/// Queues publish for this long after they were last asked to, so a listener that dies costs little.
+const ASKED_FOR: Duration = Duration::from_secs(10);
+
+impl Client {
+    /// Follows what happens to jobs, from now on. Events are not stored, and queues publish them only while
+    /// somebody listens.
+    pub fn events(&self) -> FollowEvents {
+        FollowEvents { client: self.clone(), queues: Vec::new() }
+    }
+}
+
+/// The settings of [`Events`]. Await it to start listening.
+#[derive(Debug)]
+#[must_use = "it does nothing until it is awaited"]
+pub struct FollowEvents {
+    client: Client,
+    queues: Vec<String>,
+}
+
+impl FollowEvents {
+    /// Follows only the queues that are named this way, in place of all.
+    pub fn queue(mut self, name: impl Into<String>) -> Self {
+        self.queues.push(name.into());
+        self
+    }
+
+    async fn open(self) -> Result<Events, Error> {
+        let Self { client, queues } = self;
+        queues.iter().try_for_each(|queue| check_key_part("queue name", queue))?;
+        let tuned = client.0.hub.tune(Channel::Events, BACKLOG).confirmed().await?;
+        client.store().ask_for_events(&queues, ASKED_FOR).await?;
+        let (mut asking, asked) = (JoinSet::new(), queues.clone());
+        asking.spawn(async move {
+            loop {
+                tokio::time::sleep(ASKED_FOR / 4).await;
+                if let Err(error) = client.store().ask_for_events(&asked, ASKED_FOR).await {
+                    tracing::debug!(%error, "could not ask the queues for more events");
+                }
+            }
+        });
+        Ok(Events { tuned, queues, _asking: asking })
+    }
+}
+
+impl IntoFuture for FollowEvents {
+    type Output = Result<Events, Error>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.open())
+    }
+}
+
+/// What happens to jobs, as it happens.
+pub struct Events {
+    tuned: Tuned,
+    queues: Vec<String>,
+    _asking: JoinSet<()>,
+}
+
+impl Events {
+    /// Waits for the next event. It is safe to cancel. Its only error is [`Missed`](crate::ErrorKind::Missed).
+    pub async fn next(&mut self) -> Result<Event, Error> {
+        loop {
+            let is_wanted = |event: &Event| {
+                self.queues.is_empty() || self.queues.iter().any(|queue| queue == event.id.queue())
+            };
+            if let Some(event) = Event::parse(&self.tuned.next().await.ok_or_else(missed)?).filter(is_wanted)
+            {
+                return Ok(event);
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Events {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Events").field("queues", &self.queues).finish_non_exhaustive()
+    }
+}

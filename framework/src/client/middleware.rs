@@ -1,0 +1,37 @@
+use super::Client;
+use crate::error::quoted;
+use crate::{Error, Job, JobId, JobResult};
+
+/// Sees each job that a [`Client`] enqueues. Give it to [`ClientBuilder::middleware`](crate::ClientBuilder::middleware).
+///
+/// It runs in the caller's task, so it can read task-local values and the current span.
+pub trait EnqueueMiddleware: Send + Sync + 'static {
+    /// Can change the job, as with [`Job::set_header`]. An error refuses it.
+    fn before(&self, job: &mut Job) -> JobResult {
+        _ = job;
+        Ok(())
+    }
+
+    /// Learns what became of it. It is not called for a follow-up or a batch's callback, which are enqueued later.
+    fn after(&self, job: &Job, outcome: Result<&JobId, &Error>) {
+        _ = (job, outcome);
+    }
+}
+
+impl Client {
+    /// Lets the middleware have a job, and checks what comes of that.
+    pub(crate) fn prepare(&self, job: &mut Job) -> Result<(), Error> {
+        #[cfg(feature = "opentelemetry")]
+        crate::job::trace::current().into_iter().for_each(|(name, value)| job.set_header(name, value));
+        for middleware in &self.0.middleware {
+            middleware.before(job).map_err(|error| {
+                Error::invalid(format_args!("job {}: middleware refused it: {error}", quoted(job.name())))
+            })?;
+        }
+        self.check(job)
+    }
+
+    pub(super) fn report(&self, job: &Job, outcome: Result<&JobId, &Error>) {
+        self.0.middleware.iter().rev().for_each(|middleware| middleware.after(job, outcome));
+    }
+}

@@ -1,0 +1,170 @@
+//! What a job remembers from one run to the next.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::OnceCell;
+
+use super::{CancelReason, JobContext, JobError, JobResult};
+use crate::ErrorKind;
+use crate::error::quoted;
+use crate::job::{StepInfo, check_name, json};
+use crate::store::{Note, Notes};
+
+/// Every write copies those before it.
+const MOST_STEPS: usize = 1000;
+const PAUSE: Duration = Duration::from_millis(100);
+
+/// Read from Redis when a run first needs it.
+#[derive(Default)]
+pub(super) struct Notebook(OnceCell<Mutex<Pages>>);
+
+struct Pages {
+    steps: HashMap<String, StepInfo>,
+    checkpoint: Option<String>,
+    /// The steps that this run has come to.
+    begun: HashSet<String>,
+}
+
+/// Frees a step's name unless it was stored, so that a handler can try the step again by itself.
+struct Begun<'a> {
+    pages: &'a Mutex<Pages>,
+    name: &'a str,
+}
+
+impl Drop for Begun<'_> {
+    fn drop(&mut self) {
+        let mut pages = self.pages.lock();
+        if !pages.steps.contains_key(self.name) {
+            pages.begun.remove(self.name);
+        }
+    }
+}
+
+impl JobContext {
+    /// Runs `work` and stores its value, unless an earlier run of this job has: then it gives that value.
+    ///
+    /// An error stores nothing. A crash after `work` and before the write runs it again, so give what it calls
+    /// an idempotency key. Each step of a job has a name of its own. A job may have 1,000, and their values
+    /// together may take the client's `max_payload`.
+    pub async fn step<T, F>(&self, name: &str, work: impl FnOnce() -> F) -> Result<T, JobError>
+    where
+        T: Serialize + DeserializeOwned,
+        F: Future<Output = JobResult<T>>,
+    {
+        let (begun, stored) = self.begin_step(name).await?;
+        let step = match stored {
+            Some(step) => step,
+            None => {
+                let value = json::encode(&work().await.map_err(JobError::plain)?, usize::MAX);
+                let others: usize = begun.pages.lock().steps.values().map(|step| step.value.len()).sum();
+                let limit = self.client().max_payload();
+                let value = value.and_then(|value| match others + value.len() {
+                    bytes if bytes <= limit => Ok(value),
+                    bytes => Err(format!("brings the job's steps to {bytes} bytes, over the limit of {limit}; return a reference to the data")),
+                });
+                // For good, since each retry would do the work again.
+                let value = value.map_err(|fault| {
+                    JobError::permanent(format!("the value of step {} {fault}", quoted(name)))
+                })?;
+                self.store_step(&begun, Note::Step { name, value: &value }).await?.0
+            }
+        };
+        // Also on the first run, so that every run goes on with the same value.
+        decode(&step.value, format_args!("step {}", quoted(name)))
+    }
+
+    /// Waits for `span`, counted from the first time that the job came here, without a slot or an attempt.
+    ///
+    /// Until then it gives an error that snoozes the job, so pass that on with `?`. The handler later starts
+    /// from its top, which is why the work before this belongs in [steps](Self::step).
+    pub async fn sleep(&self, name: &str, span: Duration) -> Result<(), JobError> {
+        let (begun, _) = self.begin_step(name).await?;
+        // Also when it is stored, for the time of Redis.
+        let (step, now) = self.store_step(&begun, Note::Sleep { name, span }).await?;
+        match step.until.and_then(|until| until.duration_since(now).ok()) {
+            Some(left) if !left.is_zero() => Err(JobError::snooze(left)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Stores a cursor in place of the last, from which a later run of a long loop can go on.
+    pub async fn checkpoint<T: Serialize + ?Sized>(&self, cursor: &T) -> Result<(), JobError> {
+        let cursor = json::encode(cursor, self.client().max_payload())
+            .map_err(|fault| JobError::permanent(format!("the checkpoint {fault}")))?;
+        let pages = self.pages().await?;
+        self.note(Note::Checkpoint(&cursor)).await?;
+        pages.lock().checkpoint = Some(cursor);
+        Ok(())
+    }
+
+    /// The last [`checkpoint`](Self::checkpoint) of this job, from any of its runs.
+    pub async fn last_checkpoint<T: DeserializeOwned>(&self) -> Result<Option<T>, JobError> {
+        let cursor = self.pages().await?.lock().checkpoint.clone();
+        cursor.map(|cursor| decode(&cursor, format_args!("the checkpoint"))).transpose()
+    }
+
+    async fn begin_step<'a>(&'a self, name: &'a str) -> Result<(Begun<'a>, Option<StepInfo>), JobError> {
+        check_name("step name", name).map_err(JobError::permanent)?;
+        let pages = self.pages().await?;
+        let Pages { steps, begun, .. } = &mut *pages.lock();
+        if steps.len().max(begun.len()) >= MOST_STEPS && !steps.contains_key(name) {
+            return Err(JobError::permanent(format!(
+                "a job can have {MOST_STEPS} steps: use `checkpoint` for a long loop"
+            )));
+        }
+        if !begun.insert(name.into()) {
+            let remedy = "give each its own name, such as one with the number of the item";
+            return Err(JobError::permanent(format!("two steps are named {}: {remedy}", quoted(name))));
+        }
+        Ok((Begun { pages, name }, steps.get(name).cloned()))
+    }
+
+    async fn store_step(
+        &self,
+        begun: &Begun<'_>,
+        note: Note<'_>,
+    ) -> Result<(StepInfo, std::time::SystemTime), JobError> {
+        let Notes { now, mut steps, .. } = self.note(note).await?;
+        let step = steps.pop().ok_or_else(|| JobError::plain("Redis did not give the step back"))?;
+        begun.pages.lock().steps.insert(begun.name.into(), step.clone());
+        Ok((step, now))
+    }
+
+    async fn pages(&self) -> Result<&Mutex<Pages>, JobError> {
+        let read = async || {
+            let Notes { steps, checkpoint, .. } = self.note(Note::Read).await?;
+            let steps = steps.into_iter().map(|step| (step.name.clone(), step)).collect();
+            Ok(Mutex::new(Pages { steps, checkpoint, begun: HashSet::new() }))
+        };
+        self.belongings().notebook.0.get_or_try_init(read).await
+    }
+
+    /// Outlasts an outage, since to give up would be to run a step again.
+    async fn note(&self, note: Note<'_>) -> Result<Notes, JobError> {
+        let queue = self.client().store().queue(self.id().queue());
+        while !self.has_ended() {
+            match queue.note(&self.environment().consumer, self.claim(), note).await {
+                Ok(Some(notes)) => return Ok(notes),
+                Ok(None) => _ = self.cancellation().cancel(CancelReason::Lost),
+                Err(error) if matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::OutcomeUnknown) => {
+                    tokio::time::sleep(PAUSE).await;
+                }
+                Err(error) => return Err(JobError::plain(error)),
+            }
+            if self.cancellation().reason().is_some() {
+                break;
+            }
+        }
+        Err(JobError::plain("this run no longer owns the job, so it can store nothing"))
+    }
+}
+
+fn decode<T: DeserializeOwned>(stored: &str, what: std::fmt::Arguments) -> Result<T, JobError> {
+    serde_json::from_str(stored).map_err(|error| {
+        JobError::plain(format!("{what} is stored as another type: {}", json::briefly(&error)))
+    })
+}

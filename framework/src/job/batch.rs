@@ -1,0 +1,122 @@
+//! A batch as Redis stores it. `store/lua/lib/batches.lua` is the scripts' side of this file.
+
+use std::fmt;
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+use super::{Serial, time};
+use crate::error::{Error, quoted};
+
+const MAX_KEY_BYTES: usize = 1024;
+
+/// How many members a batch has, and how they have ended.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct BatchCounts {
+    /// All that were added.
+    pub total: u64,
+    /// Those that succeeded.
+    pub done: u64,
+    /// Those that went dead. A retry by hand does not change this.
+    pub dead: u64,
+    /// Those that were cancelled or deleted.
+    pub cancelled: u64,
+    /// Those that made no job, because another had their unique key.
+    pub duplicates: u64,
+}
+
+impl BatchCounts {
+    /// Those that have not ended.
+    pub fn pending(&self) -> u64 {
+        self.total.saturating_sub(self.done + self.dead + self.cancelled + self.duplicates)
+    }
+
+    pub(super) fn read<'a>(words: &mut impl Iterator<Item = &'a str>) -> Option<Self> {
+        let mut next = || words.next()?.parse().ok();
+        Some(Self { total: next()?, done: next()?, dead: next()?, cancelled: next()?, duplicates: next()? })
+    }
+}
+
+/// Where a batch is in its life.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum BatchState {
+    /// Anyone can add to it.
+    Open,
+    /// Only its members can add to it, and some have not ended.
+    Closed,
+    /// Every member has ended, and its callback is enqueued.
+    Finished,
+}
+
+impl BatchState {
+    /// Its name in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Closed => "closed",
+            Self::Finished => "finished",
+        }
+    }
+}
+
+impl fmt::Display for BatchState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// One snapshot of a batch.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct BatchInfo {
+    /// The key that it was opened under.
+    pub key: String,
+    /// Its state.
+    pub state: BatchState,
+    /// Whether it was cancelled as a whole.
+    pub was_cancelled: bool,
+    /// Its members.
+    pub counts: BatchCounts,
+    /// How many of them were added from outside, and not by other members.
+    pub added: u64,
+    /// The queues that they went to.
+    pub queues: Vec<String>,
+    /// When it was opened, on its producer's clock.
+    #[serde(serialize_with = "time::as_rfc3339")]
+    pub opened_at: SystemTime,
+    /// When its state or a count last changed.
+    #[serde(serialize_with = "time::as_rfc3339")]
+    pub changed_at: SystemTime,
+    #[serde(skip)]
+    pub(crate) id: Serial,
+}
+
+impl BatchInfo {
+    pub(crate) fn parse(id: Serial, record: &str) -> Option<Self> {
+        let mut parts = record.splitn(3, '\t');
+        let (mut words, queues, key) = (parts.next()?.split(' '), parts.next()?, parts.next()?);
+        let state = words.next()?;
+        let states = [BatchState::Open, BatchState::Closed, BatchState::Finished];
+        Some(Self {
+            key: key.into(),
+            state: states.into_iter().find(|known| known.as_str() == state)?,
+            counts: BatchCounts::read(&mut words)?,
+            added: words.next()?.parse().ok()?,
+            was_cancelled: words.next()? == "1",
+            changed_at: time::from_ms(words.next()?.parse().ok()?),
+            queues: queues.split_whitespace().map(Into::into).collect(),
+            opened_at: time::from_ms(id.created_ms()),
+            id,
+        })
+    }
+}
+
+pub(crate) fn check_batch_key(key: &str) -> Result<(), Error> {
+    if (1..=MAX_KEY_BYTES).contains(&key.len()) {
+        return Ok(());
+    }
+    Err(Error::invalid(format_args!("bad batch key {}: use 1 to {MAX_KEY_BYTES} bytes", quoted(key))))
+}

@@ -1,0 +1,129 @@
+//! The option `on_dead`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Envelope, EnvelopeWriter, Job, JobId, Serial, check_job_name, check_key_part};
+use crate::Error;
+
+/// What an `on_dead` handler is told about the job that died. Take it as the only owned parameter.
+#[derive(Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DeadJob {
+    /// Its id.
+    pub id: JobId,
+    /// The name of its handler.
+    pub name: String,
+    /// Its arguments, as JSON. Nothing in them is redacted.
+    pub args: String,
+    /// How many runs ended in an error, a panic or a timeout.
+    pub attempts: u32,
+    /// How many times its lease ran out.
+    pub crashes: u32,
+    /// Its last error.
+    pub error: String,
+}
+
+impl DeadJob {
+    /// Reads its arguments, as a job's type such as `SendEmailJob`.
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        // serde would quote the value, which may be a secret.
+        let fault = |_| Error::invalid(format_args!("the arguments of job {} are of another type", self.id));
+        serde_json::from_str(&self.args).map_err(fault)
+    }
+}
+
+/// Leaves out the arguments, which may be private.
+impl fmt::Debug for DeadJob {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { id, name, error, .. } = self;
+        f.debug_struct("DeadJob")
+            .field("id", id)
+            .field("name", name)
+            .field("error", error)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The job that a death enqueues.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct OnDead {
+    queue: String,
+    name: String,
+    /// The parameter that takes the [`DeadJob`]. Without one, its fields are the arguments.
+    parameter: Option<String>,
+}
+
+/// The constructor of a job that `on_dead` can name.
+#[diagnostic::on_unimplemented(
+    message = "`on_dead` cannot enqueue this",
+    label = "name a `#[job]` function whose only owned parameter, if it has one, is a `windlass::DeadJob`"
+)]
+pub trait Mourner<Parameters> {
+    /// Calls it.
+    fn job(self, dead: DeadJob) -> Job;
+}
+
+impl<T, F: FnOnce() -> Job<T>> Mourner<()> for F {
+    fn job(self, _: DeadJob) -> Job {
+        self().erase()
+    }
+}
+
+impl<T, F: FnOnce(DeadJob) -> Job<T>> Mourner<(DeadJob,)> for F {
+    fn job(self, dead: DeadJob) -> Job {
+        self(dead).erase()
+    }
+}
+
+impl OnDead {
+    /// Learns the names from a trial call, since a `use` brings in a job's constructor without its type.
+    pub fn of<Parameters>(constructor: impl Mourner<Parameters>) -> Self {
+        let (id, text) = (JobId::new(Serial::next(), "default".into()), String::new);
+        let job = constructor.job(DeadJob {
+            id,
+            name: text(),
+            args: text(),
+            attempts: 0,
+            crashes: 0,
+            error: text(),
+        });
+        let mut keys: BTreeMap<String, IgnoredAny> = serde_json::from_str(job.args()).unwrap_or_default();
+        let parameter = keys.pop_first().filter(|_| keys.is_empty()).map(|(key, _)| key);
+        Self { queue: job.queue_name().into(), name: job.name().into(), parameter }
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        check_job_name(&self.name).and(check_key_part("queue name", &self.queue))
+    }
+
+    /// The envelope of the job that the death of `dead`, in `queue`, calls for.
+    pub(crate) fn envelope_for(dead: &Envelope, queue: &str) -> Option<Vec<u8>> {
+        let (name, parameter): (String, Option<String>) =
+            serde_json::from_str(dead.on_dead()?.split_once(' ')?.1).ok()?;
+        let facts = DeadJob {
+            id: JobId::new(dead.serial, queue.into()),
+            name: dead.name().into(),
+            args: String::from_utf8_lossy(dead.payload()).into(),
+            attempts: dead.attempts(),
+            crashes: dead.crashes(),
+            error: dead.failures().pop().map(|failure| failure.message).unwrap_or_default(),
+        };
+        let args = parameter.as_ref().map_or_else(|| json!(facts), |key| json!({ key: facts })).to_string();
+        let hidden =
+            (!dead.redacted_names().is_empty()).then(|| json!([parameter.as_deref().unwrap_or("args")]));
+        let writer = EnvelopeWriter::new(Serial::next(), &name, args.len());
+        Some(writer.field("redact", hidden).headers(&dead.headers()).payload(args.as_bytes()))
+    }
+}
+
+/// As the line `on_dead` has it. The scripts read only the queue.
+impl fmt::Display for OnDead {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.queue, json!([self.name, self.parameter]))
+    }
+}

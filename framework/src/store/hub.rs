@@ -1,0 +1,219 @@
+//! One Pub/Sub connection for all that a client listens to. It is open only while something does.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
+
+use tokio::sync::broadcast::{self, error::RecvError};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use super::fault::Fault;
+use super::subscriber::Subscriber;
+use super::{Channel, Store};
+use crate::{Error, ErrorKind};
+
+/// Keeps the connection between waits that follow each other closely.
+const LINGER: Duration = Duration::from_secs(1);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+pub(crate) struct Hub {
+    store: Store,
+    /// By the name of their channel.
+    outlets: watch::Sender<HashMap<String, Arc<Outlet>>>,
+    is_running: AtomicBool,
+}
+
+/// What all listeners of one channel share.
+struct Outlet {
+    signals: broadcast::Sender<Signal>,
+    status: watch::Sender<Status>,
+}
+
+#[derive(Clone)]
+enum Signal {
+    Message(Arc<[u8]>),
+    Subscribed,
+    /// The hub's task has ended, perhaps with its runtime.
+    Stopped,
+}
+
+#[derive(Clone)]
+enum Status {
+    Wanted,
+    Subscribed,
+    Failed(Error),
+}
+
+/// One listener's end of a channel.
+pub(crate) struct Tuned {
+    hub: Arc<Hub>,
+    channel: String,
+    outlet: Arc<Outlet>,
+    signals: broadcast::Receiver<Signal>,
+}
+
+impl Hub {
+    pub(crate) fn new(store: Store) -> Arc<Self> {
+        Arc::new(Self { store, outlets: Default::default(), is_running: false.into() })
+    }
+
+    /// A listener may fall `backlog` messages behind.
+    pub(crate) fn tune(self: &Arc<Self>, channel: Channel, backlog: usize) -> Tuned {
+        let (channel, mut found) = (channel.name(&self.store.namespace), None);
+        self.outlets.send_if_modified(|outlets| {
+            let new = || Outlet {
+                signals: broadcast::Sender::new(backlog),
+                status: watch::Sender::new(Status::Wanted),
+            };
+            let outlet = outlets.entry(channel.clone()).or_insert_with(|| new().into());
+            found = Some((outlet.clone(), outlet.signals.subscribe()));
+            outlet.signals.receiver_count() == 1
+        });
+        let (outlet, signals) = found.expect("the closure has run");
+        self.keep_running();
+        Tuned { hub: self.clone(), channel, outlet, signals }
+    }
+
+    fn keep_running(self: &Arc<Self>) {
+        if !self.is_running.swap(true, SeqCst) {
+            tokio::spawn(Running(self.clone()).run());
+        }
+    }
+
+    async fn idle(&self) {
+        let mut outlets = self.outlets.subscribe();
+        loop {
+            _ = outlets.wait_for(HashMap::is_empty).await;
+            if timeout(LINGER, outlets.changed()).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    async fn listen_for_ever(&self) -> Infallible {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let Err(error) = self.listen(&mut pause).await;
+            tracing::debug!(%error, "cannot listen to Redis, and will try again");
+            self.outlets
+                .borrow()
+                .values()
+                .for_each(|outlet| _ = outlet.status.send_replace(Status::Failed(error.clone())));
+            sleep(pause).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    async fn listen(&self, pause: &mut Duration) -> Result<Infallible, Error> {
+        let (mut subscriber, mut wanted) =
+            (Subscriber::open(&self.store, None).await?, self.outlets.subscribe());
+        wanted.mark_changed();
+        loop {
+            tokio::select! {
+                Ok(()) = wanted.changed() => {
+                    let outlets = wanted.borrow_and_update().clone();
+                    subscriber.keep_to(&outlets).await?;
+                    outlets.values().for_each(|outlet| outlet.confirm());
+                    *pause = FIRST_PAUSE;
+                }
+                message = subscriber.next() => {
+                    let message = message?;
+                    if let Some(outlet) = self.outlets.borrow().get(message.get_channel_name()) {
+                        _ = outlet.signals.send(Signal::Message(message.get_payload_bytes().into()));
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Outlet {
+    fn confirm(&self) {
+        if !matches!(*self.status.borrow(), Status::Subscribed) {
+            // First, so that a listener who waits for the status finds the signal behind it.
+            _ = self.signals.send(Signal::Subscribed);
+            self.status.send_replace(Status::Subscribed);
+        }
+    }
+}
+
+struct Running(Arc<Hub>);
+
+impl Running {
+    async fn run(self) {
+        tokio::select! {
+            () = self.0.idle() => {}
+            _ = self.0.listen_for_ever() => {}
+        }
+    }
+}
+
+/// Whoever has tuned in meanwhile starts another task.
+impl Drop for Running {
+    fn drop(&mut self) {
+        let outlets = self.0.outlets.borrow();
+        outlets.values().for_each(|outlet| _ = outlet.status.send_replace(Status::Wanted));
+        self.0.is_running.store(false, SeqCst);
+        outlets.values().for_each(|outlet| _ = outlet.signals.send(Signal::Stopped));
+    }
+}
+
+impl Tuned {
+    /// Waits until Redis has confirmed the subscription. Only what comes after that is heard.
+    pub(crate) async fn confirmed(mut self) -> Result<Self, Error> {
+        let mut status = self.outlet.status.subscribe();
+        let settled = async {
+            while match &*status.borrow_and_update() {
+                Status::Subscribed => false,
+                Status::Failed(error) => error.kind() != ErrorKind::Refused,
+                Status::Wanted => true,
+            } {
+                self.hub.keep_running();
+                _ = timeout(FIRST_PAUSE, status.changed()).await;
+            }
+        };
+        _ = timeout(self.hub.store.patience(), settled).await;
+        self.signals = self.signals.resubscribe();
+        let status = status.borrow().clone();
+        match status {
+            Status::Subscribed => Ok(self),
+            Status::Failed(error) => Err(error),
+            Status::Wanted => {
+                Err(Fault::NoReply("no answer in time".into()).into_error(self.hub.store.address(), false))
+            }
+        }
+    }
+
+    /// The next message, or `None` if some may have been missed. It is safe to cancel.
+    pub(crate) async fn next(&mut self) -> Option<Arc<[u8]>> {
+        loop {
+            self.hub.keep_running();
+            match self.signals.recv().await {
+                Ok(Signal::Message(message)) => return Some(message),
+                Ok(Signal::Stopped) => {}
+                Ok(Signal::Subscribed) | Err(RecvError::Lagged(_) | RecvError::Closed) => return None,
+            }
+        }
+    }
+
+    /// Waits, for `limit` at most, until it is worth looking at Redis again.
+    pub(crate) async fn nudged(&mut self, limit: Duration) {
+        _ = timeout(limit, self.next()).await;
+        // One look covers all that has been said so far.
+        self.signals = self.signals.resubscribe();
+    }
+}
+
+impl Drop for Tuned {
+    fn drop(&mut self) {
+        self.hub.outlets.send_if_modified(|outlets| {
+            // Under the lock, so that of two who leave at once, one sees that it is the last.
+            self.signals = broadcast::channel(1).1;
+            self.outlet.signals.receiver_count() == 0 && outlets.remove(&self.channel).is_some()
+        });
+    }
+}

@@ -1,0 +1,27 @@
+-- Who has to know that a job has ended: its batch, and those who wait for its result.
+--   MEMBERS    the id of a batch followed by that of an unfinished member, at one score
+--   OUTCOMES   id to `STATE TIME`, a line break, and an envelope with the result for its payload
+
+-- `count` names the count that the job adds to. A dead member that is retried has been counted already.
+local function leave_batch(id, batch, count)
+  if batch and call('ZREM', MEMBERS, batch .. id) == 1 then post(BATCHES, 'ended', count, batch) end
+end
+
+local function wake_waiters(id)
+  wake('', 'ended:' .. id)
+end
+
+-- `rest` is what follows the outcome's own lines.
+local function keep_outcome(job, state, keep, rest)
+  local attempts = get_number(job, 'attempts')
+  local head = job.id .. '\njob ' .. name_of(job) .. '\n' .. (attempts and 'attempts ' .. digits(attempts) .. '\n' or '')
+  call('HSET', OUTCOMES, job.id, state .. ' ' .. digits(now()) .. '\n' .. head .. rest)
+  call('ZADD', OUTCOME_TIMES, digits(now() + keep), job.id)
+  wake_waiters(job.id)
+end
+
+-- Gives its state, time and envelope, or nil.
+local function outcome_of(id)
+  if (tonumber(call('ZSCORE', OUTCOME_TIMES, id)) or 0) <= now() then return nil end
+  return string.match(call('HGET', OUTCOMES, id) or '', '^(%a+) (%d+)\n(.*)$')
+end

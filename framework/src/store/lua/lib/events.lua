@@ -1,0 +1,19 @@
+-- Tells those who follow jobs live, as `KIND ID TIME NAME`, with any detail on a second line. A listener keeps
+-- `listened_until` ahead of the clock, so without one this costs no command.
+local function is_listened()
+  return listened_until and tonumber(listened_until) > real_now()
+end
+
+local function announce(kind, job, detail)
+  if not is_listened() then return end
+  local namespace, queue = string.match(META, '^(.-):{(.*)}')
+  local event = table.concat({ kind, job.id .. '-' .. queue, digits(now()), name_of(job) }, ' ')
+  redis.pcall('PUBLISH', namespace .. ':events', detail and event .. '\n' .. detail or event)
+end
+
+-- For a caller that has not read the job.
+local function announce_entry(kind, lane, entry, detail)
+  local fields = is_listened() and fields_of(lane, entry)
+  local job = fields and unseal(fields[2])
+  if job then announce(kind, job, detail) end
+end

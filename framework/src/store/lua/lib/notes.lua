@@ -1,0 +1,13 @@
+-- NOTES has what the runs of a job have written down:
+--   ID              its progress as `DONE TOTAL`, or ''. It is there whenever one of the others is
+--   ID steps        a line for each step: NAME, TIME, the end of a sleep or '', VALUE, with tabs
+--   ID checkpoint   its cursor
+
+-- For `ids` from the place `first` on. A queue without notes pays one command for a whole batch.
+local function forget_notes(ids, first)
+  if call('EXISTS', NOTES) == 0 then return end
+  for i, progress in ipairs(call('HMGET', NOTES, unpack(ids, first))) do
+    local id = ids[first + i - 1]
+    if progress then call('HDEL', NOTES, id, id .. ' steps', id .. ' checkpoint') end
+  end
+end

@@ -1,0 +1,29 @@
+-- Removes the parcels that were delivered, and reads the next ones. It serves the batches' outbox too.
+-- ARGV: the caller if it takes turns with others or '', the position after which to read or '' for
+--       no read, the delivered positions.
+-- Reply: { the parcels, whether more follow }, or nil if another process has the turn.
+local holder, cursor = ARGV[1], ARGV[2]
+local MOST_PARCELS = 256
+
+if ARGV[3] then call('XDEL', OUTBOX, unpack(ARGV, 3)) end
+if call('XLEN', OUTBOX) == 0 then
+  call('DEL', OUTBOX)
+  call('HDEL', META, 'turn:outbox')
+  return { {}, 0 }
+end
+if cursor == '' then return { {}, 0 } end
+allow_at_maxmemory()
+if holder ~= '' and not take_turn('outbox', holder) then return false end
+
+local parcels, entries = {}, nil
+repeat
+  -- A few at a time, since each may be large.
+  entries = call('XRANGE', OUTBOX, '(' .. cursor, '+', 'COUNT', '4')
+  for _, entry in ipairs(entries) do
+    local parcel = by_name(entry[2])
+    cursor = entry[1]
+    parcels[#parcels + 1] = { cursor, parcel.to, parcel.kind, parcel.detail, parcel.body }
+    spend(#parcel.body)
+  end
+until #entries < 4 or #parcels >= MOST_PARCELS or spent()
+return { parcels, #entries == 4 and 1 or 0 }

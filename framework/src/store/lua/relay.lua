@@ -1,0 +1,28 @@
+-- Acknowledges what was forwarded from another program's stream or list, and reads on.
+-- KEYS: the stream. For a list, the stream in which its items wait until they are jobs, and then the list.
+-- ARGV: group, a name for its life if it is new, the life under which the caller read, the entries to acknowledge.
+-- Reply: see `take_entries`.
+local stream, list, group = KEYS[1], KEYS[2], ARGV[1]
+
+-- A write that does not grow comes first, so that this works at maxmemory.
+call('XACK', stream, group, '0-0')
+create_group(stream, group)
+local life = life_of(stream, group)
+if life == ARGV[3] and ARGV[4] then
+  call('XACK', stream, group, unpack(ARGV, 4))
+  if list then call('XDEL', stream, unpack(ARGV, 4)) end
+end
+
+if list and call('XLEN', stream) == 0 then
+  local bytes = 0
+  for _ = 1, MOST_RELAYED do
+    -- Added before it is removed, since Redis keeps the earlier writes of a script that fails.
+    local item = call('LINDEX', list, '-1')
+    if not item then break end
+    call('XADD', stream, '*', 'message', item)
+    call('RPOP', list)
+    bytes = bytes + #item
+    if bytes >= 2 * 1024 * 1024 then break end
+  end
+end
+return take_entries(stream, group, life or ARGV[2])

@@ -1,0 +1,30 @@
+-- Adds a message, once however often it is sent.
+-- ARGV: sender, call number, then the entry's fields.
+-- Reply: its entry, or `full LIMIT SLOWEST`.
+local sender, number = ARGV[1], ARGV[2]
+
+require_open()
+local resent = earlier_reply(sender, number)
+if resent then
+  write_something_to_wait_for()
+  return resent
+end
+
+local function is_full()
+  return max_backlog and call('XLEN', MESSAGES) >= tonumber(max_backlog)
+end
+
+-- The first write grows, so that maxmemory refuses the message.
+call('HSETNX', META, 'format', digits(FORMAT))
+if is_full() or (earliest(EXPIRIES) or math.huge) <= now() then look_after_topic() end
+if is_full() then
+  local last = slowest()
+  return 'full ' .. max_backlog .. ' ' .. (last and last.name or '')
+end
+
+local entry = call('XADD', MESSAGES, '*', unpack(ARGV, 3))
+wake('')
+forget_expired(RECEIPTS, RECEIPT_TIMES, 2)
+keep_receipt(sender, number, entry)
+for _, key in ipairs({ RECEIPTS, RECEIPT_TIMES }) do call('PEXPIRE', key, digits(RECEIPT_MS)) end
+return entry

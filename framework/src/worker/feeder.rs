@@ -1,0 +1,129 @@
+//! Turns the messages of a topic, a stream or a list into a handler's jobs.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::time::{sleep, timeout};
+
+use super::retrier::Retrier;
+use super::served::Process;
+use crate::job::{Failure, FailureKind, Follows, ForeignEntry, Serial};
+use crate::store::{Origin, Parcel, QueueStore, Reading, Relay, Store};
+use crate::{Error, Handler};
+
+/// A turn lasts three times this long.
+const BETWEEN_TURNS: Duration = Duration::from_secs(1);
+const PAUSE_AT_A_FULL_QUEUE: Duration = Duration::from_millis(200);
+const TIME_TO_LEAVE: Duration = Duration::from_millis(500);
+
+pub(super) struct Feed {
+    pub(super) origin: Origin,
+    /// The one that is fed, then the others that follow the same origin.
+    pub(super) handlers: Vec<&'static Handler>,
+}
+
+impl Feed {
+    /// `None` if the handler follows nothing.
+    pub(super) fn of(handler: &'static Handler, all: &[&'static Handler]) -> Option<Self> {
+        let origin = match *handler.0.policy.follows? {
+            Follows::Topic(topic) => Origin::Topic(topic.into()),
+            Follows::Stream(key) => Origin::Stream(key.into()),
+        };
+        let is_sibling = |other: &&Handler| {
+            other.topic().is_some() && other.topic() == handler.topic() && other.name() != handler.name()
+        };
+        Some(Self {
+            origin,
+            handlers: [handler].into_iter().chain(all.iter().copied().filter(is_sibling)).collect(),
+        })
+    }
+
+    fn parcel(&self, entry: &ForeignEntry) -> Parcel {
+        let (handler, serial) = (self.handlers[0], Serial::next());
+        let job = match self.origin {
+            Origin::Stream(_) => handler.job_for_fields(entry),
+            Origin::Topic(_) | Origin::List(_) => handler.job_for_message(entry),
+        };
+        match job.and_then(|job| job.check(usize::MAX).map(|()| job).map_err(|error| error.to_string())) {
+            Ok(job) => Parcel::job(entry.id, job.seal(serial).envelope),
+            Err(fault) => {
+                tracing::error!(handler = handler.name(), entry = %entry.id, error = fault, "a message that cannot be a job goes dead");
+                let envelope = entry.as_malformed(serial, Some(handler.name()));
+                Parcel::malformed(entry.id, envelope, &Failure::new(FailureKind::Malformed, fault))
+            }
+        }
+    }
+}
+
+/// Ends when the worker stops, and lets another take over at once.
+pub(super) async fn run(process: Arc<Process>, store: Store, place: usize) {
+    let feed = &process.plan.feeds[place];
+    let queue = store.queue(feed.handlers[0].queue());
+    let mut feeder =
+        Feeder { process: &process, feed, store, queue, relay: None, turn_taken: None, delivered: None };
+    let feeding = async {
+        let mut retrier = Retrier::new(&process.outage, "turn messages into jobs");
+        loop {
+            retrier.check(feeder.pass().await).await;
+        }
+    };
+    process.stop.asked.run_until_cancelled(feeding).await;
+    _ = timeout(TIME_TO_LEAVE, feeder.leave()).await;
+}
+
+struct Feeder<'a> {
+    process: &'a Process,
+    feed: &'a Feed,
+    store: Store,
+    queue: QueueStore,
+    relay: Option<Relay>,
+    turn_taken: Option<Instant>,
+    /// The entries that are jobs now, which the next read acknowledges.
+    delivered: Option<Reading>,
+}
+
+impl Feeder<'_> {
+    async fn pass(&mut self) -> Result<(), Error> {
+        let Some(relay) = &self.relay else {
+            let names: Vec<_> = self.feed.handlers.iter().map(|handler| handler.names().collect()).collect();
+            self.relay = Some(self.store.relay(&self.feed.origin, &names).await?);
+            return Ok(());
+        };
+        if self.turn_taken.is_none_or(|taken| taken.elapsed() >= BETWEEN_TURNS) {
+            self.turn_taken = self.queue.take_turn(relay, &self.process.consumer).await?.then(Instant::now);
+        }
+        if self.turn_taken.is_none() {
+            sleep(BETWEEN_TURNS).await;
+            return Ok(());
+        }
+        let reading = relay.read(self.delivered.as_ref()).await?;
+        self.delivered = None;
+        let Some(mut reading) = reading else {
+            tracing::warn!(
+                handler = self.feed.handlers[0].name(),
+                "a handler was unsubscribed, and subscribes again"
+            );
+            self.relay = None;
+            return Ok(());
+        };
+        if reading.entries.is_empty() {
+            return relay.wait(&reading).await;
+        }
+        let parcels: Vec<_> = reading.entries.iter().map(|entry| self.feed.parcel(entry)).collect();
+        let taken = self.queue.deliver((&relay.source, &reading.life), true, &parcels).await?;
+        reading.entries.truncate(taken);
+        self.delivered = Some(reading);
+        if taken < parcels.len() {
+            sleep(PAUSE_AT_A_FULL_QUEUE).await;
+        }
+        Ok(())
+    }
+
+    async fn leave(&self) -> Result<(), Error> {
+        let Some(relay) = self.relay.as_ref().filter(|_| self.turn_taken.is_some()) else { return Ok(()) };
+        if self.delivered.is_some() {
+            relay.read(self.delivered.as_ref()).await?;
+        }
+        self.queue.leave_turn(relay, &self.process.consumer).await
+    }
+}

@@ -1,0 +1,26 @@
+//! Outcomes, notes and places in a batch last as long as they should, and no longer.
+
+use super::Findings;
+use super::jobs::Jobs;
+use super::snapshot::Snapshot;
+use super::stored::ID_LENGTH;
+
+pub(super) fn check(keys: &Snapshot, jobs: &Jobs, found: &mut Findings) {
+    let (records, notes) = (keys.table("jobs"), keys.table("notes"));
+    found.same("outcomes", keys.table("outcomes").keys(), "outcomes:due", keys.table("outcomes:due").keys());
+    for id in keys.table("outcomes").keys().filter(|&id| records.contains_key(id)) {
+        found.add(format!("job {id} has an outcome, and has not ended"));
+    }
+    for note in notes.keys() {
+        let id = &note[..ID_LENGTH];
+        if !records.contains_key(id) || !notes.contains_key(id) {
+            found.add(format!("the note {note:?} outlived job {id}, or will"));
+        }
+    }
+    for member in keys.table("members").keys() {
+        let (batch, id) = member.split_at(ID_LENGTH);
+        if jobs.get(id).is_none_or(|job| job.envelope.is_some_and(|job| job.get("batch") != Some(batch))) {
+            found.add(format!("batch {batch} waits for job {id}, which has ended or is not its member"));
+        }
+    }
+}
