@@ -1,4 +1,4 @@
-//! Releases of one schedule, side by side. Their handlers share a name, so they need a program of their own.
+//! Releases of one handler, side by side. They share a name, so they need a program of their own.
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -19,6 +19,18 @@ async fn renamed() {}
 
 #[job(name = "report", queue = "other", old_queues = "default", cron = "0 * * * *")]
 async fn moved() {}
+
+#[job(topic = "news")]
+async fn reader() {}
+
+#[job(aliases = "reader", topic = "news")]
+async fn renamed_reader() {}
+
+#[job(name = "reader", stream = "news")]
+async fn follower() {}
+
+#[job(aliases = "reader", stream = "news")]
+async fn renamed_follower() {}
 
 struct Fleet {
     server: Server,
@@ -112,4 +124,30 @@ async fn a_renamed_job_does_not_tick_under_both_names() {
 #[tokio::test]
 async fn a_moved_job_does_not_tick_in_both_queues() {
     deploy_and_roll_back::<MovedJob>("other report 0 * * * *", "other report").await;
+}
+
+async fn a_rename_repeats_no_message<Old: JobType, New: JobType>(send: impl AsyncFn(&Fleet)) {
+    let fleet = Fleet::new().await;
+    // It keeps every message in the topic, where a new subscriber would find them.
+    fleet.client.subscribe::<()>("news", "archive").await.unwrap();
+    let names = async || {
+        let page = fleet.client.admin().jobs("default", JobState::Ready, None, 10).await.unwrap();
+        Vec::from_iter(page.jobs.into_iter().map(|job| job.name))
+    };
+    let old = Worker::builder(fleet.client.clone()).handler::<Old>().upkeep_only().build().unwrap();
+    send(&fleet).await;
+    old.run_until(eventually("the first is a job", async || !names().await.is_empty())).await.unwrap();
+
+    send(&fleet).await;
+    let _new = fleet.start::<New>();
+    eventually("the second is a job", async || names().await.len() > 1).await;
+    assert_eq!(names().await, [Old::NAME, New::NAME]);
+}
+
+#[tokio::test]
+async fn a_renamed_handler_keeps_its_place_in_a_topic_or_a_stream() {
+    let publish = async |fleet: &Fleet| fleet.client.publish("news", &()).await.unwrap();
+    a_rename_repeats_no_message::<ReaderJob, RenamedReaderJob>(publish).await;
+    let add = async |fleet: &Fleet| fleet.server.call(&["XADD", "news", "*", "a", "b"]);
+    a_rename_repeats_no_message::<FollowerJob, RenamedFollowerJob>(add).await;
 }

@@ -12,6 +12,8 @@ use windlass::{
 use windlass_test_support::{DEADLINE, Detour, Setup, eventually, eventually_some, in_time};
 
 pub(crate) const READY: &str = "windlass:{default}:ready";
+/// The shortest, under which upkeep also tidies most often.
+pub(crate) const LEASE: Duration = Duration::from_secs(2);
 pub(crate) const HOUR: Duration = Duration::from_secs(3600);
 
 /// One start of a handler.
@@ -150,12 +152,21 @@ impl Fixture {
         for (command, key) in [("XLEN", READY), ("XLEN", "windlass:{default}:ready:front")] {
             assert_eq!(self.server.call::<u64>(&[command, key]), 0, "{key}");
         }
+        assert_eq!(self.keys_left(), [""; 0]);
+    }
+
+    /// For what upkeep removes.
+    pub(crate) async fn until_nothing_is_left(&self) {
+        eventually("no key is left", async || self.keys_left().is_empty()).await;
+    }
+
+    fn keys_left(&self) -> Vec<String> {
         let lasts = |key: &String| {
-            [":ready", ":meta", ":receipts", "#catalog", ":fence"].iter().any(|part| key.contains(part))
+            [":ready", ":meta", ":receipts", "#catalog", ":fence", ":intake:"]
+                .iter()
+                .any(|part| key.contains(part))
         };
-        let left: Vec<_> =
-            self.server.call::<Vec<String>>(&["KEYS", "*"]).into_iter().filter(|key| !lasts(key)).collect();
-        assert!(left.is_empty(), "{left:?}");
+        self.server.call::<Vec<String>>(&["KEYS", "*"]).into_iter().filter(|key| !lasts(key)).collect()
     }
 }
 
