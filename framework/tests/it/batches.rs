@@ -10,7 +10,7 @@ use windlass_test_support::{DEADLINE, eventually, eventually_some, sized};
 use crate::fixture::{Fixture, HOUR, Journal, fail, hold, note, numbered, start};
 
 #[job]
-async fn report(journal: &Journal, ctx: &JobContext) {
+async fn tally(journal: &Journal, ctx: &JobContext) {
     let counts = ctx.batch_counts().unwrap();
     journal.note(
         format!("{:?}", [counts.total, counts.done, counts.dead, counts.cancelled, counts.duplicates]),
@@ -31,12 +31,12 @@ async fn member() {}
 
 impl Fixture {
     fn batch_worker(&self) -> WorkerBuilder {
-        let worker = self.worker().handler::<ReportJob>().handler::<CrawlJob>().handler::<MemberJob>();
+        let worker = self.worker().handler::<TallyJob>().handler::<CrawlJob>().handler::<MemberJob>();
         worker.queue("default").queue("other")
     }
 
     async fn open(&self, key: &str) -> Batch {
-        self.client.batch(key).on_done(report()).open().await.unwrap()
+        self.client.batch(key).on_done(tally()).open().await.unwrap()
     }
 
     /// Waits for the first report, and gives all.
@@ -142,7 +142,7 @@ async fn lost_replies_double_no_member_and_no_callback() {
     let proxy = fixture.server.proxy_for("windlass:{#batches}:meta").await;
     let client = Client::builder(proxy.url()).timeout(DEADLINE).connect().await.unwrap();
     proxy.cut_at_random(2, 5);
-    let batch = client.batch("cut").on_done(report()).open().await.unwrap();
+    let batch = client.batch("cut").on_done(tally()).open().await.unwrap();
     for _ in 0..20 {
         batch.add([member(), member().queue("other")]).await.unwrap();
     }
