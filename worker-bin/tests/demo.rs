@@ -2,13 +2,14 @@
 
 use std::io::ErrorKind;
 use std::net::TcpListener;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, kill_process, test_kill_process};
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UnixStream};
-use windlass_test_support::{Process, Signal, eventually, in_time};
+use windlass::Client;
+use windlass_test_support::{Process, Server, Signal, eventually, in_time};
 
 /// A running demo, with a hold on all that it must clean up.
 struct Demo {
@@ -143,4 +144,117 @@ async fn without_redis_it_says_what_to_install() {
     let output = process.log();
     assert!(output.contains("redis-server") && output.contains("install"), "{output}");
     assert_eq!(std::fs::read_dir(&temp).unwrap().count(), 0);
+}
+
+/// Plays a scenario, which must pass its checks and leave no file behind, and gives its output.
+async fn play(name: &str) -> String {
+    let temp = temp_folder();
+    let mut process = Process::spawn(demo_command(&temp).arg(name));
+    let (status, output) = (process.exited().await, process.log());
+    assert!(status.success() && output.contains("checks passed"), "{output}");
+    assert!(!output.contains(['\x1b', '\r']), "a pipe gets plain lines: {output:?}");
+    assert_eq!(std::fs::read_dir(&temp).unwrap().count(), 0, "a file is left");
+    output
+}
+
+/// The number that a check which held has found.
+fn found(output: &str, what: &str) -> u64 {
+    let row = output.lines().filter_map(|line| line.strip_prefix("  ✓")).find(|row| row.contains(what));
+    row.expect(what).split_whitespace().next().unwrap().parse().unwrap()
+}
+
+fn pid_after(output: &str, words: &str) -> Pid {
+    let number = output.split(words).nth(1).unwrap().split_whitespace().next().unwrap();
+    Pid::from_raw(number.parse().unwrap()).unwrap()
+}
+
+#[tokio::test]
+async fn a_flash_sale_sells_exactly_its_stock_through_a_freeze_and_a_kill() {
+    let output = play("flash-sale").await;
+    assert_eq!(found(&output, "items sold"), 100);
+    assert_eq!(found(&output, "buyers have none"), 4900);
+    assert!(found(&output, "frozen worker refused") > 0);
+    for words in ["Froze worker", "Killed worker", "again. Workers"] {
+        assert!(test_kill_process(pid_after(&output, words)).is_err(), "a worker is left");
+    }
+}
+
+#[tokio::test]
+async fn the_race_of_a_payment_and_a_timeout_has_one_winner_and_either_can_be_it() {
+    let output = play("order-timeout").await;
+    assert_eq!(found(&output, "won by the payment"), 10);
+    assert_eq!(found(&output, "won by the timer"), 10);
+    assert_eq!(found(&output, "settled exactly once"), 160);
+}
+
+#[tokio::test]
+async fn a_newsletter_is_reported_once_it_has_gone_out() {
+    let output = play("newsletter").await;
+    assert!(output.contains("Issue 42: 294 of 300 sent, 6 failed"), "{output}");
+}
+
+#[tokio::test]
+async fn a_device_that_was_offline_gets_every_line_in_order() {
+    let output = play("chat-sync").await;
+    for device in ["phone", "laptop", "tablet"] {
+        assert_eq!(found(&output, &format!("lines on the {device}")), 300);
+    }
+}
+
+#[tokio::test]
+async fn a_thousand_readers_of_an_expired_key_make_one_query() {
+    let output = play("cache").await;
+    assert_eq!(found(&output, "readers of the expired key"), 1000);
+    assert_eq!(found(&output, "query was made for them"), 1);
+}
+
+#[tokio::test]
+async fn a_scenario_with_a_wrong_outcome_fails() {
+    let (server, temp) = (Server::start().await, temp_folder());
+    // A fourth device that never reads makes the topic keep every line.
+    let client = Client::connect(server.url()).await.unwrap();
+    client.subscribe::<()>("chat.family", "watch").await.unwrap();
+
+    let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_windlass-scenarios"));
+    command.args(["chat-sync", &server.url()]).current_dir(&temp).env_remove("CLICOLOR_FORCE");
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut process = command.spawn().unwrap();
+    let _open = process.stdin.take();
+    let output = in_time("the scenario ends", process.wait_with_output()).await.unwrap();
+
+    assert_eq!(output.status.code(), Some(1));
+    let (checks, story) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(checks.contains("✗   300  lines are kept now") && checks.contains("(should be 0)"), "{checks}");
+    assert!(story.ends_with("error: 2 of 6 checks failed\n"), "{story}");
+}
+
+#[tokio::test]
+async fn an_interrupted_scenario_leaves_not_even_its_frozen_worker() {
+    let temp = temp_folder();
+    let mut process = Process::spawn(demo_command(&temp).arg("flash-sale"));
+    process.logged("with SIGSTOP").await;
+    process.signal(Signal::INT);
+
+    assert_eq!(process.exited().await.code(), Some(1));
+    let output = process.log();
+    assert!(output.ends_with("error: interrupted\n"), "{output}");
+    assert!(test_kill_process(pid_after(&output, "Froze worker")).is_err(), "the worker is left");
+    assert_eq!(std::fs::read_dir(&temp).unwrap().count(), 0, "a file is left");
+}
+
+#[test]
+fn a_wrong_name_lists_the_scenarios() {
+    let temp = temp_folder();
+    let output = demo_command(&temp).arg("sale").output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    assert!(complaint.contains("flash-sale, order-timeout, newsletter, chat-sync, cache"), "{complaint}");
+}
+
+#[test]
+fn the_daemon_links_no_handler_of_a_scenario() {
+    let output = Command::new(env!("CARGO_BIN_EXE_windlass")).arg("handlers").output().unwrap();
+    let table = String::from_utf8_lossy(&output.stdout);
+    let names: Vec<_> = table.lines().skip(1).filter_map(|row| row.split_whitespace().next()).collect();
+    assert_eq!(names, ["build_sales_report", "deliver_webhook", "send_welcome_email"]);
 }

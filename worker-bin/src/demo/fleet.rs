@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
@@ -25,6 +25,7 @@ pub(super) const LEASE: &str = "3s";
 
 const START_LIMIT: Duration = Duration::from_secs(30);
 const STOP_LIMIT: Duration = Duration::from_secs(5);
+const GUEST_STOP_LIMIT: Duration = Duration::from_secs(30);
 
 /// Workers get no other variables, so that no setting or proxy sends the demo's jobs elsewhere.
 const INHERITED: [&str; 4] = ["PATH", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR"];
@@ -35,6 +36,7 @@ pub(super) struct Fleet {
     program: PathBuf,
     folder: PathBuf,
     workers: Vec<Worker>,
+    guest: Option<Child>,
 }
 
 struct Worker {
@@ -46,7 +48,7 @@ struct Worker {
 impl Fleet {
     pub(super) fn new(folder: &Path) -> anyhow::Result<Self> {
         let program = std::env::current_exe().context("cannot find this program's own file")?;
-        Ok(Self { program, folder: folder.into(), workers: Vec::new() })
+        Ok(Self { program, folder: folder.into(), workers: Vec::new(), guest: None })
     }
 
     /// Starts `count` workers, and connects to their Redis.
@@ -81,8 +83,25 @@ impl Fleet {
         Ok(victim.pid)
     }
 
+    /// Runs a program that uses the workers' Redis, and that cleans up and ends when its input closes.
+    pub(super) async fn host(&mut self, guest: &mut Command) -> std::io::Result<ExitStatus> {
+        // In a group of its own it gets no Ctrl-C, which would end it before it has cleaned up.
+        let guest = self.guest.insert(guest.stdin(Stdio::piped()).process_group(0).spawn()?);
+        let _open_until_dropped = guest.stdin.take();
+        guest.wait().await
+    }
+
+    pub(super) fn url(&self) -> String {
+        format!("unix://{}", percent_encode(self.socket().as_os_str().as_bytes(), ESCAPED_IN_URL))
+    }
+
     /// Ends the workers and their Redis.
     pub(super) async fn stop(mut self) -> anyhow::Result<()> {
+        if let Some(mut guest) = self.guest.take()
+            && timeout(GUEST_STOP_LIMIT, guest.wait()).await.is_err()
+        {
+            let _ = guest.kill().await;
+        }
         for worker in self.workers.drain(..) {
             worker.stop().await;
         }
@@ -112,14 +131,16 @@ impl Fleet {
     }
 
     async fn connect(&mut self) -> anyhow::Result<Client> {
-        let socket = self.folder.join(REDIS_FOLDER).join("redis.sock");
         // The file appears a moment before the server listens on it.
-        while UnixStream::connect(&socket).await.is_err() {
+        while UnixStream::connect(self.socket()).await.is_err() {
             self.check()?;
             sleep(Duration::from_millis(20)).await;
         }
-        let path = percent_encode(socket.as_os_str().as_bytes(), ESCAPED_IN_URL);
-        Ok(Client::connect(&format!("unix://{path}")).await?)
+        Ok(Client::connect(self.url()).await?)
+    }
+
+    fn socket(&self) -> PathBuf {
+        self.folder.join(REDIS_FOLDER).join("redis.sock")
     }
 
     fn command(&self) -> Command {

@@ -5,6 +5,7 @@ mod crash;
 mod evidence;
 mod fleet;
 mod receiver;
+mod scenario;
 mod screen;
 mod stay;
 mod workload;
@@ -18,12 +19,16 @@ use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::fleet::Fleet;
+use self::scenario::Scenario;
 
 pub(crate) const ABOUT: &str = "Run thousands of jobs, kill a worker midway, and check that none is lost";
 
 #[derive(Parser)]
 #[command(bin_name = "windlass demo", no_binary_name = true, about = ABOUT)]
 struct Options {
+    /// A scenario to play instead, which checks its own outcome
+    #[arg(conflicts_with_all = ["stay", "port"])]
+    name: Option<Scenario>,
     /// Keep a workload going until Ctrl-C, and serve the web UI for it
     #[arg(long)]
     stay: bool,
@@ -34,7 +39,9 @@ struct Options {
 
 pub(crate) async fn run(args: Vec<OsString>) -> ExitCode {
     let options = Options::parse_from(args);
-    let outcome = if options.stay {
+    let outcome = if let Some(scenario) = options.name {
+        play_scenario(scenario).await
+    } else if options.stay {
         stay_until_interrupted(options.port.unwrap_or(0)).await
     } else {
         crash_and_check().await
@@ -51,6 +58,10 @@ pub(crate) async fn run(args: Vec<OsString>) -> ExitCode {
 async fn crash_and_check() -> anyhow::Result<()> {
     let outcome = with_fleet(crash::play).await?.context("interrupted")?;
     screen::summarize(&outcome).and(outcome.audit.verdict())
+}
+
+async fn play_scenario(scenario: Scenario) -> anyhow::Result<()> {
+    with_fleet(async |fleet, folder| scenario.play(fleet, folder).await).await?.context("interrupted")
 }
 
 async fn stay_until_interrupted(port: u16) -> anyhow::Result<()> {

@@ -1,0 +1,48 @@
+//! Five patterns on the public API of Windlass, which `windlass demo NAME` plays.
+//!
+//! Each pattern is one file to copy, beside `database.rs`. `stories` puts each through trouble and checks the
+//! outcome, and `stage` has what the stories share.
+
+mod cache;
+mod chat_sync;
+mod database;
+mod flash_sale;
+mod newsletter;
+mod order_timeout;
+mod stage;
+mod stories;
+
+use std::io::{Write, stderr};
+use std::process::ExitCode;
+
+use anyhow::bail;
+use console::style;
+
+/// The `main` of `windlass-scenarios NAME REDIS_URL`. It keeps its databases in the current folder, and ends
+/// early if its standard input closes.
+pub async fn run() -> ExitCode {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let arguments: Option<Vec<_>> = arguments.iter().map(|argument| argument.to_str()).collect();
+    match dispatch(&arguments.unwrap_or_default()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(stderr(), "{} {error:#}", style("error:").red().bold().for_stderr());
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn dispatch(arguments: &[&str]) -> anyhow::Result<()> {
+    use stories::{cache, chat_sync, flash_sale, newsletter, order_timeout};
+
+    match *arguments {
+        ["flash-sale", url] => stage::perform(url, flash_sale::play).await,
+        ["order-timeout", url] => stage::perform(url, order_timeout::play).await,
+        ["newsletter", url] => stage::perform(url, newsletter::play).await,
+        ["chat-sync", url] => stage::perform(url, chat_sync::play).await,
+        ["cache", url] => stage::perform(url, cache::play).await,
+        [flash_sale::seller::ROLE, url] => flash_sale::seller::work(url, None).await,
+        [flash_sale::seller::ROLE, url, sales] => flash_sale::seller::work(url, Some(sales.parse()?)).await,
+        _ => bail!("this program is a part of `windlass demo NAME`; `windlass demo --help` lists the names"),
+    }
+}

@@ -1,0 +1,7 @@
+//! For each pattern, the trouble that it is put through and the checks of its outcome.
+
+pub(crate) mod cache;
+pub(crate) mod chat_sync;
+pub(crate) mod flash_sale;
+pub(crate) mod newsletter;
+pub(crate) mod order_timeout;
