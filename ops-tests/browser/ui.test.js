@@ -8,7 +8,20 @@ import { openPage, READ_TOKEN, signIn, startBrowser, startWorker, TOKEN } from "
 
 /** A report on a missing file has the file's name in its arguments and in its error. */
 const MARKUP = "<img src=x onerror=alert(1)><script>alert(2)";
-const SECTIONS = ["/", "/queues", "/jobs", "/dead", "/workers", "/schedules", "/locks", "/limits", "/doctor"];
+const SECTIONS = [
+  "/",
+  "/queues",
+  "/jobs",
+  "/dead",
+  "/batches",
+  "/topics",
+  "/events",
+  "/workers",
+  "/schedules",
+  "/locks",
+  "/limits",
+  "/doctor",
+];
 
 const browser = await startBrowser();
 after(() => browser.close());
@@ -71,15 +84,35 @@ test("retry-all asks first, works by keyboard, and takes only the jobs with that
   await page.getByText("Retried 2 dead jobs.").waitFor();
 });
 
+test("events appear as they happen, as text, and wait while the page is paused", async (t) => {
+  const { url, api } = await startWorker(t);
+  const page = await openPage(t, browser, url);
+  await page.goto("/events");
+  await Promise.all([page.waitForResponse("/events/stream"), signIn(page, READ_TOKEN)]);
+  await page.getByText("Nothing has happened yet").waitFor();
+  await api("/jobs", report(MARKUP));
+  await page.getByRole("row", { name: `cannot open ${MARKUP}` }).waitFor();
+  assert.equal(await page.locator("#events tbody .badge").first().textContent(), "dead");
+  assert.equal(await page.locator("main img, main script, .empty:visible").count(), 0);
+
+  await page.getByRole("button", { name: "Live" }).click();
+  const { id } = await api("/jobs", report("later"));
+  assert.equal((await api(`/jobs/${id}/result?wait=20s`)).outcome, "dead");
+  assert.equal(await page.getByText(id).count(), 0);
+  await page.getByRole("button", { name: "Paused" }).click();
+  await page.getByRole("row", { name: "cannot open later" }).waitFor();
+});
+
 test("every page fits a phone, and offers a reader no change", async (t) => {
   const { url, api } = await startWorker(t);
   const { id } = await api("/jobs", report("long".repeat(50)));
   await api(`/locks/${"long".repeat(50)}`, { ttl: "1h" });
+  await api(`/topics/${"long".repeat(50)}/messages`, { message: 1 });
   const page = await openPage(t, browser, url, { viewport: { width: 360, height: 740 } });
   await page.goto("/");
   await signIn(page, READ_TOKEN);
   await page.getByRole("link", { name: "See why" }).waitFor();
-  for (const path of [...SECTIONS, "/queues/reports", `/jobs/${id}`]) {
+  for (const path of [...SECTIONS, "/queues/reports", `/topics/${"long".repeat(50)}`, `/jobs/${id}`]) {
     assert.equal((await page.goto(path))?.status(), 200, path);
     const tooWide = await page
       .locator("html, .card")

@@ -1,13 +1,16 @@
 //! The HTTP API and the web UI. Every request passes `guard` first.
 
 mod api;
+mod batches;
 mod dead;
+mod events;
 mod guard;
 mod history;
 mod problem;
 mod search;
 pub(crate) mod service;
 mod tokens;
+mod topics;
 mod ui;
 mod visit;
 
@@ -19,6 +22,8 @@ use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::middleware::from_fn_with_state;
 use axum::routing::any;
+use futures_util::FutureExt;
+use futures_util::future::{self, BoxFuture};
 use windlass::{Admin, Client};
 
 use self::guard::Trust;
@@ -48,6 +53,7 @@ pub struct AdminRouter {
     trust: Trust,
     max_payload: usize,
     lock_ttl: Duration,
+    shutdown: Shutdown,
 }
 
 /// What all requests share.
@@ -58,9 +64,11 @@ struct Shared {
     trust: Trust,
     lock_ttl: Duration,
     history: History,
+    shutdown: Shutdown,
 }
 
 type App = Arc<Shared>;
+type Shutdown = future::Shared<BoxFuture<'static, ()>>;
 
 impl AdminRouter {
     /// For the namespace of `client`.
@@ -71,6 +79,7 @@ impl AdminRouter {
             trust: Trust::LoopbackPeers,
             max_payload: Client::DEFAULT_MAX_PAYLOAD,
             lock_ttl: Client::DEFAULT_LOCK_TTL,
+            shutdown: future::pending().boxed().shared(),
         }
     }
 
@@ -105,15 +114,22 @@ impl AdminRouter {
         self
     }
 
+    /// Ends the event streams and the waits for results once `signal` completes. Give it what the server's graceful
+    /// shutdown waits for, which would otherwise last as long as somebody follows the events.
+    pub fn shutdown_on(mut self, signal: impl Future<Output = ()> + Send + 'static) -> Self {
+        self.shutdown = signal.boxed().shared();
+        self
+    }
+
     /// The routes, to nest under any prefix.
     ///
     /// Until they are dropped, a task reads the counts of the queues every few seconds, for the charts. It starts
     /// on the current runtime, or else with the first request.
     pub fn build<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
-        let Self { client, tokens, trust, max_payload, lock_ttl } = self;
+        let Self { client, tokens, trust, max_payload, lock_ttl, shutdown } = self;
         let (admin, history) = (client.admin(), History::new(client.admin()));
         history.start();
-        let app = Arc::new(Shared { client, admin, tokens, trust, lock_ttl, history });
+        let app = Arc::new(Shared { client, admin, tokens, trust, lock_ttl, history, shutdown });
         api::router()
             .merge(ui::router())
             // Not a fallback, which a router loses when it is nested twice.

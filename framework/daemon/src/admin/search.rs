@@ -1,4 +1,4 @@
-//! One page of the jobs that pass a request's filters.
+//! One page of a list, such as the jobs that pass a request's filters.
 
 use serde::{Deserialize, Deserializer, Serialize};
 use windlass::{Admin, JobInfo, JobState};
@@ -26,6 +26,15 @@ pub(super) struct Search {
     pub(super) limit: Option<usize>,
 }
 
+/// For a list that has no filters.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Paging {
+    #[serde(deserialize_with = "unless_blank")]
+    pub(super) after: Option<String>,
+    pub(super) limit: Option<usize>,
+}
+
 #[derive(Serialize)]
 pub(super) struct Found {
     pub(super) jobs: Vec<JobInfo>,
@@ -34,11 +43,10 @@ pub(super) struct Found {
 
 impl Search {
     pub(super) async fn run(&self, admin: &Admin, state: JobState) -> Result<Found, Problem> {
-        let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
-        if !(1..=PAGE_SIZE).contains(&limit) {
-            return Err(Problem::invalid(format!(
-                "the limit is {limit}; use 1 to {PAGE_SIZE}, and follow \"next\""
-            )));
+        let limit = page_size(self.limit)?;
+        if !JobState::ALL.contains(&state) {
+            let remedy = "look one up by its id, while its outcome is kept";
+            return Err(Problem::invalid(format!("{state} jobs are not listed: {remedy}")));
         }
         if let Some(queue) = &self.queue {
             check_known(admin, queue).await?;
@@ -58,6 +66,21 @@ impl Search {
         };
         self.handler.as_ref().is_none_or(|name| *name == job.name)
             && self.search.as_ref().is_none_or(mentions)
+    }
+}
+
+impl Paging {
+    pub(super) fn size(&self) -> Result<usize, Problem> {
+        page_size(self.limit)
+    }
+}
+
+fn page_size(limit: Option<usize>) -> Result<usize, Problem> {
+    match limit.unwrap_or(DEFAULT_LIMIT) {
+        limit @ 1..=PAGE_SIZE => Ok(limit),
+        limit => {
+            Err(Problem::invalid(format!("the limit is {limit}; use 1 to {PAGE_SIZE}, and follow \"next\"")))
+        }
     }
 }
 

@@ -39,6 +39,10 @@ pub(super) fn check(method: &str, path: &str, status: u16, answer: &Value) {
     assert_eq!(mismatch(answer, schema), None, "{method} {path}: {answer}");
 }
 
+pub(super) fn check_schema(name: &str, value: &Value) {
+    assert_eq!(mismatch(value, &json!({"$ref": format!("#/components/schemas/{name}")})), None, "{value}");
+}
+
 fn resolved(node: &Value) -> &Value {
     node["$ref"].as_str().map_or(node, |reference| DOCUMENT.pointer(&reference[1..]).unwrap())
 }

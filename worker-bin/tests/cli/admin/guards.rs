@@ -16,7 +16,9 @@ async fn every_route_needs_a_token_and_every_change_the_admins() {
     let (site, process) =
         Site::start(rig.command(&["serve", "--listen", "127.0.0.1:0", "--log", "trace"]).envs(TOKENS)).await;
     for (method, path) in document::operations() {
-        let request = format!("{method} {path}");
+        // A stream that is let through would never end.
+        let query = if path.ends_with("/events") { "?queue=absent" } else { "" };
+        let request = format!("{method} {path}{query}");
         for headers in [&[][..], &[("authorization", "Bearer hunter2")], &[("authorization", "Bearer ")]] {
             let reply = site.send(&request, headers, "").await;
             assert_eq!((reply.status, reply.header("www-authenticate")), (401, "Bearer"), "{request}");
@@ -60,6 +62,15 @@ async fn a_sign_in_opens_the_pages_with_the_role_of_its_token() {
             site.send("POST /queues/mail/pause", &session, "").await.status,
             if may_change { 303 } else { 403 }
         );
+        for path in
+            ["/batch/close", "/batch/cancel", "/batch/delete", "/topics/a/unsubscribe", "/topics/a/remove"]
+        {
+            let status = site
+                .send(&format!("POST {path}"), &[session[0], FORM], "key=%22a%22&name=%22a%22")
+                .await
+                .status;
+            assert_eq!(status, if may_change { 303 } else { 403 }, "{path}");
+        }
         assert_eq!(site.send("GET /api/v1/queues/mail", &[READER], "").await.json()["paused"], may_change);
         assert_eq!(site.send("GET /api/v1/queues", &session, "").await.status, 401);
     }
@@ -92,7 +103,13 @@ async fn another_site_changes_nothing() {
         ("sec-fetch-site", "cross-site"),
         ("sec-fetch-site", "same-site"),
     ] {
-        for request in ["POST /queues/mail/pause", "POST /api/v1/queues/mail/pause", "POST /sign-out"] {
+        for request in [
+            "POST /queues/mail/pause",
+            "POST /api/v1/queues/mail/pause",
+            "POST /batch/cancel",
+            "POST /topics/a/remove",
+            "POST /sign-out",
+        ] {
             assert_eq!(site.send(request, &[header], "").await.status, 403, "{request} {header:?}");
         }
     }

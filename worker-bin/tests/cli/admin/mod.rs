@@ -1,8 +1,13 @@
 //! The HTTP API and the web UI. `ops-tests/browser` has the tests that need a browser.
 
 mod api;
+mod batches;
 mod document;
+mod events;
 mod guards;
 mod mounted;
 mod pages;
+mod results;
 mod site;
+mod topics;
+mod workshop;

@@ -13,7 +13,7 @@ use windlass_test_support::Server;
 
 use super::site::{FORM, Site};
 
-async fn mount(admin: Router) -> Site {
+pub(super) async fn mount(admin: Router) -> Site {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
     let app =
@@ -27,6 +27,8 @@ async fn every_link_form_and_redirect_stays_under_the_prefix() {
     let server = Server::start().await;
     let client = Client::connect(server.url()).await.unwrap();
     let id = client.enqueue(Job::raw("resize", json!({})).queue("images")).await.unwrap().id().clone();
+    client.batch("..").open().await.unwrap();
+    client.subscribe::<()>("chat", "phone").await.unwrap();
     let site = mount(AdminRouter::new(client).token("secret").build()).await;
 
     assert_eq!(site.get("/other/").await.attributes("action"), ["/other/sign-in?back=%2F"]);
@@ -49,7 +51,11 @@ async fn every_link_form_and_redirect_stays_under_the_prefix() {
         assert!(page.attributes("action").iter().all(|action| action.starts_with("/ops/jobs/")), "{path}");
         unvisited.extend(["href", "src"].into_iter().flat_map(|name| page.attributes(name)));
     }
-    assert!(seen.contains(&format!("/ops/jobs/jobs/{id}")), "{seen:?}");
+    for page in [&format!("jobs/{id}"), "batch?key=..", "topics/chat"] {
+        assert!(seen.contains(&format!("/ops/jobs/{page}")), "{seen:?}");
+    }
+    let events = site.send("GET /ops/jobs/events", &session, "").await;
+    assert_eq!(events.attributes("data-stream"), ["/ops/jobs/events/stream"]);
 
     let paused = site.send("POST /ops/jobs/queues/images/pause?back=%2Fqueues", &session, "").await;
     assert_eq!(paused.header("location"), "/ops/jobs/queues");

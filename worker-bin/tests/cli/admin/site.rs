@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::process::Command;
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -33,7 +34,7 @@ impl Site {
     }
 
     /// `request` is a method and a path.
-    pub(super) async fn send(&self, request: &str, headers: &[(&str, &str)], body: &str) -> Reply {
+    pub(super) async fn begin(&self, request: &str, headers: &[(&str, &str)], body: &str) -> TcpStream {
         let mut text =
             format!("{request} HTTP/1.1\r\nconnection: close\r\ncontent-length: {}\r\n", body.len());
         let address = self.address.to_string();
@@ -41,7 +42,11 @@ impl Site {
         text.extend(headers.iter().chain(&host).map(|(name, value)| format!("{name}: {value}\r\n")));
         let mut stream = TcpStream::connect(self.address).await.unwrap();
         stream.write_all(format!("{text}\r\n{body}").as_bytes()).await.unwrap();
-        let mut reply = String::new();
+        stream
+    }
+
+    pub(super) async fn send(&self, request: &str, headers: &[(&str, &str)], body: &str) -> Reply {
+        let (mut stream, mut reply) = (self.begin(request, headers, body).await, String::new());
         in_time("the reply has come", stream.read_to_string(&mut reply)).await.unwrap();
         let (head, body) = reply.split_once("\r\n\r\n").unwrap();
         Reply { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
@@ -86,10 +91,22 @@ impl Reply {
     /// The values of an attribute, wherever the page has it.
     pub(super) fn attributes(&self, name: &str) -> Vec<String> {
         let start = format!(" {name}=\"");
-        self.body
-            .split(&start)
-            .skip(1)
-            .map(|rest| rest.split('"').next().unwrap().replace("&amp;", "&"))
+        self.body.split(&start).skip(1).map(|rest| unescaped(rest.split('"').next().unwrap())).collect()
+    }
+
+    /// The paths of the forms that change something.
+    pub(super) fn changes(&self) -> Vec<String> {
+        self.attributes("action")
+            .iter()
+            .filter_map(|action| Some(action.split_once("?back=")?.0.into()))
             .collect()
     }
+}
+
+pub(super) fn encoded(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}
+
+fn unescaped(html: &str) -> String {
+    html.replace("&quot;", "\"").replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 }

@@ -1,5 +1,7 @@
 //! `/jobs` and `/dead`
 
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
@@ -33,6 +35,8 @@ pub(super) struct NewJob {
     retries: Option<u32>,
     timeout: Option<String>,
     backoff: Option<String>,
+    keep: Option<String>,
+    headers: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Deserialize)]
@@ -78,7 +82,8 @@ impl NewJob {
             field("timeout", self.timeout.as_deref(), values::duration)?.into_iter().fold(job, Job::timeout);
         job =
             field("backoff", self.backoff.as_deref(), values::duration)?.into_iter().fold(job, Job::backoff);
-        Ok(job)
+        job = field("keep", self.keep.as_deref(), values::duration)?.into_iter().fold(job, Job::keep);
+        Ok(self.headers.iter().flatten().fold(job, |job, (name, value)| job.header(name, value)))
     }
 }
 

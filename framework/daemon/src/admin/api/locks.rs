@@ -9,13 +9,11 @@ use serde::Deserialize;
 use serde_json::json;
 use windlass::{HeldLocks, LockToken};
 
-use super::Answer;
 use super::body::Body;
+use super::{Answer, bounded_wait};
 use crate::admin::App;
 use crate::admin::problem::{Problem, field};
-use crate::values::{duration, show_duration};
-
-const LONGEST_WAIT: Duration = Duration::from_secs(20);
+use crate::values::duration;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -62,11 +60,7 @@ pub(super) async fn acquire(
     Body(body): Body<Acquire>,
 ) -> Answer {
     let ttl = field("ttl", body.ttl.as_deref(), duration)?.unwrap_or(app.lock_ttl);
-    let wait = field("wait", body.wait.as_deref(), duration)?.unwrap_or_default();
-    if wait > LONGEST_WAIT {
-        let longest = show_duration(LONGEST_WAIT);
-        return Err(Problem::invalid(format!("\"wait\" is over {longest}; wait less, and ask again")));
-    }
+    let wait = bounded_wait(body.wait.as_deref())?;
     let lock = app.client.lock(&name).ttl(ttl).wait(wait).replicas(body.replicas);
     let guard = lock.acquire().await?;
     let fence = guard.fence();

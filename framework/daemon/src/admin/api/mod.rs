@@ -1,12 +1,18 @@
 //! JSON under `/api/v1`. `openapi.json` describes it, and a test holds the two to each other.
 
+mod batches;
 mod body;
+mod events;
 mod fleet;
 mod jobs;
 mod limits;
 mod locks;
 mod queues;
+mod results;
 mod schedules;
+mod topics;
+
+use std::time::Duration;
 
 use axum::handler::Handler;
 use axum::http::Method;
@@ -16,11 +22,14 @@ use serde_json::Value;
 use windlass::RepairAction::{Cancel, Delete, Retry};
 
 use super::App;
-use super::problem::Problem;
+use super::problem::{Problem, field};
 use super::visit::Visit;
+use crate::values::{duration, show_duration};
 
 const ROOT: &str = "/api/v1";
 const DOCUMENT: &str = include_str!("openapi.json");
+/// Below the time for which proxies commonly wait for an answer.
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
 type Answer<T = Value> = Result<Json<T>, Problem>;
 type Route = (Method, &'static str, MethodRouter<App>);
@@ -44,7 +53,20 @@ fn routes() -> Vec<Route> {
         route(Method::POST, "/jobs/{id}/retry", |app, id| jobs::repair_one(Retry, app, id)),
         route(Method::POST, "/jobs/{id}/cancel", |app, id| jobs::repair_one(Cancel, app, id)),
         route(Method::GET, "/jobs/{id}/why", jobs::why),
+        route(Method::GET, "/jobs/{id}/result", results::show),
         route(Method::GET, "/dead", jobs::dead),
+        route(Method::GET, "/events", events::follow),
+        route(Method::GET, "/batches", batches::list),
+        route(Method::GET, "/batch", batches::show),
+        route(Method::DELETE, "/batch", batches::delete),
+        route(Method::POST, "/batch/close", batches::close),
+        route(Method::POST, "/batch/cancel", batches::cancel),
+        route(Method::GET, "/topics", topics::list),
+        route(Method::GET, "/topics/{topic}", topics::show),
+        route(Method::DELETE, "/topics/{topic}", topics::remove),
+        route(Method::POST, "/topics/{topic}/messages", topics::publish),
+        route(Method::DELETE, "/topics/{topic}/subscribers", topics::unsubscribe),
+        route(Method::PUT, "/topics/{topic}/max-backlog", topics::set_max_backlog),
         route(Method::GET, "/limits", limits::list),
         route(Method::PUT, "/limits/{handler}", limits::set),
         route(Method::DELETE, "/limits/{handler}", limits::clear),
@@ -75,6 +97,15 @@ pub(super) fn router() -> Router<App> {
 
 pub(super) fn owns(path: &str) -> bool {
     path == "/api" || path.starts_with("/api/")
+}
+
+fn bounded_wait(text: Option<&str>) -> Result<Duration, Problem> {
+    let wait = field("wait", text, duration)?.unwrap_or_default();
+    if wait > LONGEST_WAIT {
+        let longest = show_duration(LONGEST_WAIT);
+        return Err(Problem::invalid(format!("\"wait\" is over {longest}; wait less, and ask again")));
+    }
+    Ok(wait)
 }
 
 async fn document(visit: Visit) -> Json<Value> {

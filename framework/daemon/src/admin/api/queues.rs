@@ -16,7 +16,7 @@ use crate::operations::queues::{self, check_known};
 #[serde(deny_unknown_fields)]
 pub(super) struct Removal {
     #[serde(default)]
-    force: bool,
+    pub(super) force: bool,
 }
 
 #[derive(Deserialize)]
@@ -24,7 +24,7 @@ pub(super) struct Removal {
 pub(super) struct Backlog {
     /// Required although it may be null, so that an empty body lifts no limit.
     #[serde(deserialize_with = "Option::deserialize")]
-    max_backlog: Option<u64>,
+    pub(super) max_backlog: Option<u64>,
 }
 
 pub(super) async fn list(State(app): State<App>) -> Answer {

@@ -36,7 +36,7 @@ pub(super) struct Backlog {
 
 #[derive(Deserialize)]
 pub(super) struct Removal {
-    force: Option<String>,
+    pub(super) force: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -154,13 +154,13 @@ pub(super) async fn clear_limits(
     report(&visit, target.clear(&app.admin, Caller::Http).await.map(|done| done.line))
 }
 
-fn report(visit: &Visit, outcome: Result<String, impl Into<Problem>>) -> Response {
+pub(super) fn report(visit: &Visit, outcome: Result<String, impl Into<Problem>>) -> Response {
     let is_good = outcome.is_ok();
     let text = outcome.unwrap_or_else(|problem| problem.into().message);
     visit.redirect(&visit.page, Some(Notice { is_good, text }))
 }
 
 /// Reads what `Button::exact` wrote.
-fn exact<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+pub(super) fn exact<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     serde_json::from_str(&String::deserialize(deserializer)?).map(Some).map_err(serde::de::Error::custom)
 }

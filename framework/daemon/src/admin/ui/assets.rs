@@ -15,6 +15,7 @@ const STYLE: &str = concat!(
     include_str!("assets/layout.css"),
     include_str!("assets/components.css"),
     include_str!("assets/data.css"),
+    include_str!("assets/progress.css"),
 );
 
 const FILES: [(&str, &str, &str); 3] = [

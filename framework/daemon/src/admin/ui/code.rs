@@ -1,4 +1,4 @@
-//! Shows a job's arguments. It works on their text, since parsing would round numbers and reorder keys.
+//! Shows a job's arguments and other values. It works on their text, since parsing would round numbers and reorder keys.
 
 use maud::{Markup, html};
 use serde_json::value::RawValue;
@@ -9,8 +9,8 @@ use crate::text::shortened;
 const MAX_CHARACTERS: usize = 50_000;
 const MAX_INDENT: usize = 12;
 
-/// Indented and coloured if they are JSON.
-pub(super) fn arguments(bytes: &[u8]) -> Markup {
+/// Indented and coloured if it is JSON.
+pub(super) fn value(bytes: &[u8]) -> Markup {
     let whole = String::from_utf8_lossy(bytes);
     let text = shortened(&whole, MAX_CHARACTERS);
     html! {
@@ -79,7 +79,7 @@ mod tests {
     #[test]
     fn json_is_indented_with_its_numbers_and_order_intact() {
         let markup =
-            arguments(br#"{"z": 123456789012345678901234567890 ,"a":["<b>\\",",\"}"],"e":{}}"#).into_string();
+            value(br#"{"z": 123456789012345678901234567890 ,"a":["<b>\\",",\"}"],"e":{}}"#).into_string();
         let text: String = markup.split('<').filter_map(|part| Some(part.split_once('>')?.1)).collect();
         let expected = [
             "{",

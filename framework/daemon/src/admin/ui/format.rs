@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use maud::{Markup, html};
 
-use crate::text::is_unprintable;
+use crate::text::{escaped, is_unprintable};
 use crate::values::show_time;
 
 /// 1,234,567
@@ -27,6 +27,11 @@ pub(super) fn compact(value: f64) -> String {
 
 pub(super) fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+}
+
+/// Rounded down, so that 100% means all.
+pub(super) fn percent(part: u64, whole: u64) -> String {
+    format!("{}%", u128::from(part.min(whole)) * 100 / u128::from(whole.max(1)))
 }
 
 /// In its two largest units.
@@ -68,6 +73,11 @@ pub(super) fn visible(text: &str) -> String {
     safe
 }
 
+/// A key or a name on one line. It is quoted if a page would swallow spaces at its ends.
+pub(super) fn label(text: &str) -> String {
+    if text.trim() == text { escaped(text) } else { format!("\"{}\"", escaped(text)) }
+}
+
 /// Messages are written for a terminal: in lower case, with no full stop, and with commands in backticks.
 pub(super) fn sentence(message: &str) -> Markup {
     let text = punctuated(message);
@@ -105,6 +115,8 @@ mod tests {
     fn numbers_and_spans_read_well() {
         assert_eq!([0, 999, 1000, 12_003_040].map(number), ["0", "999", "1,000", "12,003,040"]);
         assert_eq!([0.0, 2.54, 120.4, 2500.0, 3e6].map(compact), ["0", "2.5", "120", "2.5k", "3M"]);
+        let shares = [(0, 0), (999, 1000), (7, 5), (u64::MAX, u64::MAX)];
+        assert_eq!(shares.map(|(part, whole)| percent(part, whole)), ["0%", "99%", "100%", "100%"]);
         assert_eq!(
             [59, 60, 3725, 90_000].map(Duration::from_secs).map(span),
             ["59s", "1m", "1h 2m", "1d 1h"]

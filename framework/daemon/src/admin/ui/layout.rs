@@ -8,11 +8,14 @@ use super::widgets::{badge, callout};
 use super::{assets, format};
 use crate::admin::visit::Visit;
 
-const SECTIONS: [(&str, &str, Icon); 9] = [
+const SECTIONS: [(&str, &str, Icon); 12] = [
     ("/", "Overview", Icon::Overview),
     ("/queues", "Queues", Icon::Queues),
     ("/jobs", "Jobs", Icon::Jobs),
     ("/dead", "Dead jobs", Icon::Dead),
+    ("/batches", "Batches", Icon::Batches),
+    ("/topics", "Topics", Icon::Topics),
+    ("/events", "Events", Icon::Events),
     ("/workers", "Workers", Icon::Workers),
     ("/schedules", "Schedules", Icon::Clock),
     ("/locks", "Locks", Icon::Lock),

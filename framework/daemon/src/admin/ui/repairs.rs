@@ -23,6 +23,7 @@ pub(super) fn possible(state: JobState) -> &'static [RepairAction] {
         JobState::Dead => &[Retry, Delete],
         JobState::Scheduled => &[Retry, Cancel, Delete],
         JobState::Running => &[Cancel],
+        JobState::Done | JobState::Cancelled => &[Delete],
         _ => &[Cancel, Delete],
     }
 }
@@ -32,6 +33,9 @@ pub(super) fn one<'a>(visit: &'a Visit, action: RepairAction, job: &JobInfo) -> 
     let button = button.field("id", &job.id);
     match action {
         Retry => button,
+        _ if job.ended_at.is_some() => {
+            button.confirm(format!("{verb} the outcome of {}? Nobody can read it after that.", job.id))
+        }
         _ => button.confirm(format!(
             "{verb} this {} job, {}? This cannot be undone.",
             visible(&job.name),

@@ -11,6 +11,7 @@ use super::widgets::{callout, jobs_page, onward, queue_page};
 use crate::admin::visit::Visit;
 
 const OLD_BACKLOG: Duration = Duration::from_secs(60);
+const STUCK_OUTBOX: Duration = Duration::from_secs(60);
 const LATE_TICK: Duration = Duration::from_secs(60);
 
 /// In the order of a job's life.
@@ -80,6 +81,14 @@ pub(super) fn troubles_of(queue: &QueueStats, capacity: &Capacity) -> Vec<Troubl
             "warn",
             "Late",
             format!("has a schedule that is {} late. Start a process that serves it.", span(late)),
+        );
+    }
+    if let Some(age) = queue.oldest_outbox.filter(|&age| age >= STUCK_OUTBOX) {
+        let age = span(age);
+        add(
+            "warn",
+            "Stuck",
+            format!("has an outbox that was not forwarded for {age}. The doctor has the remedy."),
         );
     }
     troubles

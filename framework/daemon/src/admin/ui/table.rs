@@ -37,14 +37,16 @@ pub(super) fn table<const N: usize>(
                     }
                 }
             }
-            tbody {
-                @for row in rows {
-                    tr {
-                        @for (column, cell) in columns.iter().zip(row) {
-                            td class=(column.class) data-label=(column.title) { (cell) }
-                        }
-                    }
-                }
+            tbody { @for cells in rows { (row(&columns, cells)) } }
+        }
+    }
+}
+
+pub(super) fn row<const N: usize>(columns: &[Column; N], cells: [Markup; N]) -> Markup {
+    html! {
+        tr {
+            @for (column, cell) in columns.iter().zip(cells) {
+                td class=(column.class) data-label=(column.title) { (cell) }
             }
         }
     }

@@ -1,11 +1,18 @@
 //! The parts that pages are made of. A tone is a class that gives a colour: a job's state, or good, warn or bad.
 
-use maud::{Markup, Render, html};
-use windlass::{JobId, JobState};
+use std::time::SystemTime;
 
-use super::format::{number, visible};
+use maud::{Markup, Render, html};
+use windlass::{JobId, JobState, Progress};
+
+use super::format::{label, number, visible, when};
 use super::icon::Icon;
+use crate::admin::search::Paging;
 use crate::admin::visit::{Visit, encoded, with_query};
+use crate::text::{is_unprintable, shortened};
+use crate::values::show_time;
+
+const LINK_CHARACTERS: usize = 80;
 
 pub(super) fn badge(tone: &str, label: impl Render) -> Markup {
     html! { span class={"badge " (tone)} { (label) } }
@@ -26,7 +33,7 @@ pub(super) fn live(id: &str, body: Markup) -> Markup {
 
 pub(super) fn callout(tone: &str, text: Markup, action: Markup) -> Markup {
     let icon = match tone {
-        "good" => Icon::Check,
+        "good" | "done" => Icon::Check,
         "bad" | "warn" | "dead" => Icon::Alert,
         _ => Icon::Info,
     };
@@ -60,10 +67,23 @@ pub(super) fn count(count: u64) -> Markup {
     html! { span.faint[count == 0] { (number(count)) } }
 }
 
+/// From now, with the exact time below.
+pub(super) fn moment(time: SystemTime) -> Markup {
+    html! { (when(time)) small { (show_time(time)) } }
+}
+
 pub(super) fn meter(used: u64, capacity: u64) -> Markup {
+    bar("Slots in use", used, capacity)
+}
+
+pub(super) fn progress(progress: Progress) -> Markup {
+    bar("Progress", progress.done, progress.total)
+}
+
+fn bar(name: &str, used: u64, capacity: u64) -> Markup {
     html! {
         span.meter {
-            progress value=(used) max=(capacity.max(1)) aria-label="Slots in use" {}
+            progress value=(used) max=(capacity.max(1)) aria-label=(name) {}
             span { (number(used)) span.faint { " / " (number(capacity)) } }
         }
     }
@@ -83,6 +103,39 @@ pub(super) fn jobs_page(state: JobState, queue: Option<&str>) -> String {
 
 pub(super) fn queue_link(visit: &Visit, queue: &str) -> Markup {
     html! { a href=(visit.link(&queue_page(queue))) { (queue) } }
+}
+
+pub(super) fn batch_link(visit: &Visit, key: &str) -> Markup {
+    let page = with_query("/batch", &[("key", Some(key))]);
+    html! { a href=(visit.link(&page)) { (label(&shortened(key, LINK_CHARACTERS))) } }
+}
+
+pub(super) fn pager(visit: &Visit, path: &str, paging: &Paging, next: Option<&str>) -> Markup {
+    let limit = paging.limit.map(|limit| limit.to_string());
+    let address = |after: Option<&str>| with_query(path, &[("limit", limit.as_deref()), ("after", after)]);
+    page_links(
+        visit,
+        html! {},
+        paging.after.as_ref().map(|_| address(None)),
+        next.map(|next| address(Some(next))),
+    )
+}
+
+/// Nothing for a list that has only one page.
+pub(super) fn page_links(visit: &Visit, note: Markup, first: Option<String>, next: Option<String>) -> Markup {
+    html! {
+        @if first.is_some() || next.is_some() {
+            footer {
+                span { (note) }
+                div.actions {
+                    @if let Some(first) = first { a.button href=(visit.link(&first)) { "First page" } }
+                    @if let Some(next) = next {
+                        a.button rel="next" href=(visit.link(&next)) { "Next page" (Icon::Arrow) }
+                    }
+                }
+            }
+        }
+    }
 }
 
 /// A form of one button. Those who may change nothing do not see it.
@@ -133,8 +186,16 @@ impl Button<'_> {
 
     /// As JSON, for text that must come back unchanged: a browser rewrites the line ends in a form.
     pub(super) fn exact(self, name: &'static str, value: Option<&str>) -> Self {
-        value.into_iter().fold(self, |button, value| button.field(name, serde_json::Value::from(value)))
+        value.into_iter().fold(self, |button, value| button.field(name, printable_json(value)))
     }
+}
+
+fn printable_json(text: &str) -> String {
+    let spelled = |character: char| match character {
+        _ if is_unprintable(character) => format!("\\u{:04x}", u32::from(character)),
+        _ => character.to_string(),
+    };
+    serde_json::Value::from(text).to_string().chars().map(spelled).collect()
 }
 
 impl Render for Button<'_> {

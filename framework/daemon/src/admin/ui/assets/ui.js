@@ -3,6 +3,9 @@
 
 const THEME_KEY = "windlass-theme";
 const PATIENCE_MS = 20_000;
+const MOST_EVENTS = 200;
+const EVENTS_PERIOD_MS = 250;
+const RECONNECT_MS = 2000;
 
 let isPaused = false;
 
@@ -120,6 +123,31 @@ function keepFresh() {
   }, period);
 }
 
+/**
+ * Each message is a row that the server has rendered and escaped, as it does a page.
+ * @param {string} address
+ */
+function followEvents(address) {
+  const list = find("#events tbody");
+  /** @type {string[]} */
+  let held = [];
+  const connect = (query = "") => {
+    const source = new EventSource(address + query);
+    source.onmessage = ({ data }) => held.push(data) > 2 * MOST_EVENTS && (held = held.slice(-MOST_EVENTS));
+    // The browser gives up for good at an error status, such as that of an absent Redis.
+    source.onerror = () => {
+      source.close();
+      setTimeout(connect, RECONNECT_MS, `${address.includes("?") ? "&" : "?"}resumed=true`);
+    };
+  };
+  connect();
+  setInterval(() => {
+    if (!held.length || isPaused || isInUse(list.closest("table") ?? list) || isSelected(list)) return;
+    list.insertAdjacentHTML("afterbegin", held.splice(0).slice(-MOST_EVENTS).toReversed().join(""));
+    while (list.children.length > MOST_EVENTS) list.lastElementChild?.remove();
+  }, EVENTS_PERIOD_MS);
+}
+
 /** @param {SubmitEvent} event */
 function askFirst(event) {
   const [form, dialog] = [event.target, find("#confirm")];
@@ -157,4 +185,6 @@ addEventListener("DOMContentLoaded", () => {
   if (section instanceof HTMLElement) section.parentElement?.scrollTo({ left: section.offsetLeft - 96 });
   showState();
   keepFresh();
+  const stream = document.querySelector("#events")?.getAttribute("data-stream");
+  if (stream) followEvents(stream);
 });

@@ -30,6 +30,8 @@ pub(in crate::admin::ui) struct Draft {
     queue: Option<String>,
     #[serde(deserialize_with = "unless_blank")]
     delay: Option<String>,
+    #[serde(deserialize_with = "unless_blank")]
+    keep: Option<String>,
 }
 
 pub(super) fn link(visit: &Visit) -> Markup {
@@ -75,7 +77,8 @@ impl Draft {
             caller: Caller::Http,
             is_from_file: false,
         };
-        Ok(Template::new(order, client.clone())?.job(self.args.as_deref().unwrap_or("{}"))?)
+        let job = Template::new(order, client.clone())?.job(self.args.as_deref().unwrap_or("{}"))?;
+        Ok(field("keep", self.keep.as_deref(), values::duration)?.into_iter().fold(job, Job::keep))
     }
 }
 
@@ -105,6 +108,7 @@ fn page(visit: &Visit, draft: &Draft, mistake: Option<&str>) -> View {
             div.row {
                 label { "Queue" input name="queue" placeholder="The handler's own" value=[&draft.queue]; }
                 label { "Delay" input name="delay" placeholder="such as 30s or 2h" value=[&draft.delay]; }
+                label { "Keep the outcome" input name="keep" placeholder="such as 1h" value=[&draft.keep]; }
                 button.button.primary disabled[!visit.can_change()] { "Enqueue" }
             }
         }

@@ -1,22 +1,27 @@
-//! One job: why it is where it is, its arguments and its errors.
+//! One job: why it is where it is, what it was given, what it has stored, and its errors.
+
+use std::time::SystemTime;
 
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use maud::{Markup, html};
-use windlass::{JobId, JobInfo, RepairAction, Why};
+use serde::de::IgnoredAny;
+use windlass::{JobId, JobInfo, JobState, NoResult, RepairAction, StepInfo, Why};
 
 use crate::admin::App;
 use crate::admin::problem::Problem;
-use crate::admin::ui::format::{sentence, visible, when};
+use crate::admin::ui::format::{counted, label, number, percent, sentence, visible, when};
 use crate::admin::ui::icon::Icon;
 use crate::admin::ui::layout::Page;
 use crate::admin::ui::widgets::{
-    badge, callout, card, count, empty, facts, job_page, live, mono, onward, queue_link,
+    badge, batch_link, callout, card, count, empty, facts, job_page, live, moment, mono, onward, queue_link,
 };
 use crate::admin::ui::{code, repairs};
 use crate::admin::visit::Visit;
-use crate::values::show_time;
+use crate::text::{escaped, shortened};
+
+const STEP_CHARACTERS: usize = 400;
 
 pub(in crate::admin::ui) async fn show(
     State(app): State<App>,
@@ -28,20 +33,40 @@ pub(in crate::admin::ui) async fn show(
         return Ok((StatusCode::NOT_FOUND, gone(&visit, &id)).into_response());
     };
     let why = app.admin.why(&id).await?;
+    let payload = match (job.state, &job.result) {
+        (_, Some(result)) => card("Result", html! {}, code::value(result.as_bytes())),
+        (JobState::Done, None) => {
+            no_result(app.client.handle::<IgnoredAny>(id.clone()).try_result().await.err())
+        }
+        (JobState::Cancelled, None) => no_result(Some(NoResult::Cancelled)),
+        _ => card("Arguments", html! {}, code::value(&job.args)),
+    };
     let body = html! {
         (live("why", html! { @if let Some(why) = &why { (explanation(&visit, &job, why)) } }))
         div.detail {
             div.stack {
-                (card("Arguments", html! {}, code::arguments(&job.args)))
-                (live("errors", card("Errors", html! {
-                    @if !job.errors.is_empty() { "Newest first" }
-                }, errors(&job))))
+                (live("progress", progress(&job)))
+                (live("payload", payload))
+                (live("steps", steps(&job.steps)))
+                (live("checkpoint", html! {
+                    @if let Some(cursor) = &job.checkpoint {
+                        (card("Checkpoint", html! {}, code::value(cursor.as_bytes())))
+                    }
+                }))
+                (live("errors", html! {
+                    @if job.ended_at.is_none() {
+                        (card("Errors", html! { @if !job.errors.is_empty() { "Newest first" } }, errors(&job)))
+                    }
+                }))
             }
             (live("facts", card("Details", html! {}, details(&visit, &job))))
         }
     };
+    // A job that is run before its sleep is over only goes back to sleep.
+    let is_asleep = job.state == JobState::Scheduled && job.steps.iter().any(is_ahead);
+    let applies = |action: &&RepairAction| !is_asleep || **action != RepairAction::Retry;
     let actions = html! {
-        @for &action in repairs::possible(job.state) {
+        @for &action in repairs::possible(job.state).iter().filter(applies) {
             @let button = repairs::one(&visit, action, &job);
             (if action == RepairAction::Retry { button.primary() } else { button })
         }
@@ -58,7 +83,7 @@ pub(in crate::admin::ui) async fn show(
 fn gone(visit: &Visit, id: &JobId) -> Html<String> {
     let advice = html! {
         "It is done, unless it was cancelled or deleted, or is in another namespace. "
-        "Only unfinished and dead jobs are kept. "
+        "A job that has ended is shown only for as long as its " code { "keep" } " says. "
         "See the totals of " (queue_link(visit, id.queue())) "."
     };
     let body = html! { section.card { (empty(Icon::Check, "This job has left its queue", advice)) } };
@@ -70,6 +95,45 @@ fn explanation(visit: &Visit, job: &JobInfo, why: &Why) -> Markup {
         @if let Some(id) = &why.blocked_by { (onward(&visit.link(&job_page(id)), "Open that job")) }
     };
     callout(job.state.as_str(), sentence(&why.sentence), blocker)
+}
+
+fn no_result(cause: Option<NoResult>) -> Markup {
+    let cause = cause.unwrap_or(NoResult::NotKept).to_string();
+    card("No result", html! {}, html! { p.note { (sentence(&cause)) } })
+}
+
+fn progress(job: &JobInfo) -> Markup {
+    let Some(progress) = job.progress else { return html! {} };
+    let (done, total) = (progress.done, progress.total);
+    let figures =
+        html! { (number(done)) " of " (number(total)) @if total > 0 { b { (percent(done, total)) } } };
+    let bar = html! { div.gauge { progress value=(done) max=(total.max(1)) aria-label="Progress" {} } };
+    card("Progress", figures, bar)
+}
+
+fn is_ahead(step: &StepInfo) -> bool {
+    step.until.is_some_and(|until| until > SystemTime::now())
+}
+
+fn steps(steps: &[StepInfo]) -> Markup {
+    let list = html! {
+        @for step in steps {
+            article.step {
+                p {
+                    b { (label(&step.name)) }
+                    @match step.until {
+                        Some(until) if is_ahead(step) => {
+                            (badge("scheduled", "Asleep")) span { "wakes " (when(until)) }
+                        }
+                        Some(until) => { (badge("neutral", "Slept")) span { "ended " (when(until)) } }
+                        None => { (badge("good", "Stored")) span { (when(step.at)) } }
+                    }
+                }
+                @if step.until.is_none() { code { (escaped(&shortened(&step.value, STEP_CHARACTERS))) } }
+            }
+        }
+    };
+    html! { @if !steps.is_empty() { (card("Steps", html! { (counted(steps.len() as u64, "step")) }, list)) } }
 }
 
 fn errors(job: &JobInfo) -> Markup {
@@ -85,15 +149,18 @@ fn errors(job: &JobInfo) -> Markup {
 }
 
 fn details(visit: &Visit, job: &JobInfo) -> Markup {
-    let time = |time| html! { (when(time)) small { (show_time(time)) } };
+    // An outcome keeps none of these.
+    let unless_ended = |fact| job.ended_at.is_none().then_some(fact);
     facts([
         ("Queue", Some(queue_link(visit, &job.queue))),
-        ("Priority", Some(html! { (job.priority.to_string()) })),
+        ("Batch", job.batch.as_deref().map(|key| batch_link(visit, key))),
+        ("Priority", unless_ended(html! { (job.priority.to_string()) })),
         ("Failed attempts", Some(count(job.attempts.into()))),
-        ("Crashes", Some(count(job.crashes.into()))),
-        ("Enqueued", Some(time(job.enqueued_at))),
-        ("Due", job.due_at.map(time)),
-        ("Died", job.died_at.map(time)),
+        ("Crashes", unless_ended(count(job.crashes.into()))),
+        ("Enqueued", Some(moment(job.enqueued_at))),
+        ("Due", job.due_at.map(moment)),
+        ("Died", job.died_at.map(moment)),
+        ("Ended", job.ended_at.map(moment)),
         ("Worker", job.worker.as_deref().map(mono)),
         ("Gate", job.gate.as_deref().map(mono)),
         ("Rate", job.rate.as_deref().map(mono)),

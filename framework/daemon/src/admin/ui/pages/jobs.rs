@@ -14,7 +14,7 @@ use crate::admin::ui::layout::Page;
 use crate::admin::ui::repairs::{self, Scope};
 use crate::admin::ui::summary::STATES;
 use crate::admin::ui::table::{buttons, figure, lead, table, text};
-use crate::admin::ui::widgets::{count, empty, job_page, live, queue_link};
+use crate::admin::ui::widgets::{count, dash, empty, job_page, live, page_links, progress, queue_link};
 use crate::admin::visit::{Visit, with_query};
 use crate::text::shortened;
 
@@ -143,6 +143,15 @@ fn rows(visit: &Visit, search: &Search, state: JobState, found: &Found) -> Marku
         JobState::Dead => "Died",
         _ => "Enqueued",
     };
+    if found.jobs.iter().any(|job| job.progress.is_some()) {
+        let with_progress = |job: &JobInfo| {
+            let [summary, queue, failures, time, action] = row(visit, job);
+            [summary, queue, job.progress.map_or_else(dash, progress), failures, time, action]
+        };
+        let columns =
+            [lead("Job"), text("Queue"), text("Progress"), figure("Failures"), figure(time), buttons()];
+        return table(columns, found.jobs.iter().map(with_progress));
+    }
     let columns = [lead("Job"), text("Queue"), figure("Failures"), figure(time), buttons()];
     table(columns, found.jobs.iter().map(|job| row(visit, job)))
 }
@@ -165,21 +174,7 @@ fn row(visit: &Visit, job: &JobInfo) -> [Markup; 5] {
 }
 
 fn pager(visit: &Visit, search: &Search, state: JobState, found: &Found) -> Markup {
-    html! {
-        @if search.after.is_some() || found.next.is_some() {
-            footer {
-                span { (counted(found.jobs.len() as u64, "job")) " on this page" }
-                div.actions {
-                    @if search.after.is_some() {
-                        a.button href=(visit.link(&address(search, state, None))) { "First page" }
-                    }
-                    @if let Some(next) = &found.next {
-                        a.button rel="next" href=(visit.link(&address(search, state, Some(next)))) {
-                            "Next page" (Icon::Arrow)
-                        }
-                    }
-                }
-            }
-        }
-    }
+    let note = html! { (counted(found.jobs.len() as u64, "job")) " on this page" };
+    let first = search.after.as_ref().map(|_| address(search, state, None));
+    page_links(visit, note, first, found.next.as_deref().map(|next| address(search, state, Some(next))))
 }

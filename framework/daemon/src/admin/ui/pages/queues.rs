@@ -47,7 +47,7 @@ pub(in crate::admin::ui) async fn show(
         }
     };
     let about = html! {
-        (status(&queue, &capacity)) (meter(queue.running, capacity.slots(&queue))) "slots in use"
+        (status(&queue, &capacity)) (meter(queue.running, capacity.slots(&queue))) "slots in use" (outbox(&queue))
     };
     Ok(Page::new("/queues", &name)
         .about(about)
@@ -108,6 +108,17 @@ fn status(queue: &QueueStats, capacity: &Capacity) -> Markup {
         Some(trouble) => badge(trouble.tone, trouble.label),
         None if capacity.slots(queue) == 0 => badge("neutral", "Unserved"),
         None => badge("good", "Healthy"),
+    }
+}
+
+fn outbox(queue: &QueueStats) -> Markup {
+    html! {
+        @if queue.outbox > 0 {
+            span title="Follow-ups, deaths and ends of batch members that have yet to be forwarded" {
+                (badge("scheduled", "Outbox")) " " (number(queue.outbox)) " to forward"
+                @if let Some(age) = queue.oldest_outbox { ", the oldest for " (span(age)) }
+            }
+        }
     }
 }
 

@@ -1,0 +1,34 @@
+//! `/batches` and `/batch`
+
+use axum::Json;
+use axum::extract::{Query, State};
+use serde_json::json;
+use windlass::BatchInfo;
+
+use super::Answer;
+use crate::admin::App;
+use crate::admin::batches::{self, Keyed};
+use crate::admin::search::Paging;
+
+pub(super) async fn list(State(app): State<App>, Query(paging): Query<Paging>) -> Answer {
+    let page = batches::page(&app.admin, &paging).await?;
+    Ok(Json(json!({"batches": page.batches, "next": page.next})))
+}
+
+pub(super) async fn show(State(app): State<App>, Query(Keyed { key }): Query<Keyed>) -> Answer<BatchInfo> {
+    Ok(Json(batches::find(&app.admin, &key).await?))
+}
+
+pub(super) async fn close(State(app): State<App>, Query(Keyed { key }): Query<Keyed>) -> Answer<BatchInfo> {
+    app.admin.close_batch(&key).await?;
+    Ok(Json(batches::find(&app.admin, &key).await?))
+}
+
+pub(super) async fn cancel(State(app): State<App>, Query(Keyed { key }): Query<Keyed>) -> Answer<BatchInfo> {
+    Ok(Json(batches::cancel(&app.admin, &key).await?))
+}
+
+pub(super) async fn delete(State(app): State<App>, Query(Keyed { key }): Query<Keyed>) -> Answer {
+    app.admin.delete_batch(&key).await?;
+    Ok(Json(json!({"deleted": [key]})))
+}

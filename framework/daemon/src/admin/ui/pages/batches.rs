@@ -1,0 +1,233 @@
+//! All batches, one batch, and the forms that end it.
+
+use axum::Form;
+use axum::extract::{Query, State};
+use axum::response::Response;
+use maud::{Markup, html};
+use serde::Deserialize;
+use windlass::{BatchCounts, BatchInfo, BatchState};
+
+use crate::admin::App;
+use crate::admin::batches::{self, Keyed, quoted};
+use crate::admin::search::Paging;
+use crate::admin::ui::View;
+use crate::admin::ui::actions::{exact, report};
+use crate::admin::ui::format::{counted, label, number, percent, when};
+use crate::admin::ui::icon::Icon;
+use crate::admin::ui::layout::Page;
+use crate::admin::ui::table::{figure, lead, table, text};
+use crate::admin::ui::widgets::{
+    badge, batch_link, button, callout, card, count, empty, facts, live, moment, pager, queue_link,
+};
+use crate::admin::visit::Visit;
+use crate::text::shortened;
+
+const TITLE_CHARACTERS: usize = 60;
+
+#[derive(Deserialize)]
+pub(in crate::admin::ui) struct Chosen {
+    #[serde(deserialize_with = "exact")]
+    key: Option<String>,
+}
+
+pub(in crate::admin::ui) async fn list(
+    State(app): State<App>,
+    visit: Visit,
+    Query(paging): Query<Paging>,
+) -> View {
+    let page = batches::page(&app.admin, &paging).await?;
+    let row = |batch: &BatchInfo| {
+        let counts = &batch.counts;
+        [
+            batch_link(&visit, &batch.key),
+            status(batch),
+            html! { span.meter { (shares(counts)) (progress(counts)) } },
+            count(counts.total),
+            count(counts.pending()),
+            count(counts.done),
+            html! { span.alarming[counts.dead > 0] { (count(counts.dead)) } },
+            count(counts.cancelled),
+            when(batch.opened_at),
+        ]
+    };
+    let columns = [
+        lead("Batch"),
+        text("Status"),
+        text("Progress"),
+        figure("Members"),
+        figure("Pending"),
+        figure("Done"),
+        figure("Dead"),
+        figure("Cancelled"),
+        figure("Opened"),
+    ];
+    let body = html! {
+        section.card {
+            @if page.batches.is_empty() {
+                @let title = if paging.after.is_some() { "No more batches" } else { "No batches" };
+                (empty(Icon::Batches, title, html! {
+                    "Open one with " code { "client.batch(key)" }
+                    ". It shows here until a day after it has finished, or for its own " code { "keep" } "."
+                }))
+            } @else { (table(columns, page.batches.iter().map(row))) }
+            (pager(&visit, "/batches", &paging, page.next.as_deref()))
+        }
+    };
+    let about = html! { "Sets of jobs that are counted and cancelled as a whole, newest first." };
+    Ok(Page::new("/batches", "Batches").about(about).live().render(&visit, live("batches", body)))
+}
+
+pub(in crate::admin::ui) async fn show(
+    State(app): State<App>,
+    visit: Visit,
+    Query(Keyed { key }): Query<Keyed>,
+) -> View {
+    let batch = batches::find(&app.admin, &key).await?;
+    let counts = &batch.counts;
+    let members = html! {
+        div.gauge { (shares(counts)) }
+        dl.facts {
+            @for (name, tone, members) in endings(counts).into_iter().chain([("Pending", "", counts.pending())]) {
+                div { dt class={"legend " (tone)} { (name) } dd { (count(members)) } }
+            }
+        }
+    };
+    let so_far = html! { (number(counts.total - counts.pending())) " of " (number(counts.total)) " ended" };
+    let title = shortened(&key, TITLE_CHARACTERS);
+    let body = html! {
+        (explanation(&batch))
+        div.detail { (card("Members", so_far, members)) (card("Details", html! {}, details(&visit, &batch))) }
+        @if title != key { (card("Key", html! {}, html! { pre.code { (label(&key)) } })) }
+    };
+    let about = html! { (status(&batch)) "A batch of " (counted(counts.total, "job")) };
+    Ok(Page::new("/batches", &label(&title))
+        .about(about)
+        .actions(buttons(&visit, &batch))
+        .live()
+        .render(&visit, live("batch", body)))
+}
+
+pub(in crate::admin::ui) async fn close(
+    State(app): State<App>,
+    visit: Visit,
+    Form(chosen): Form<Chosen>,
+) -> Response {
+    let key = chosen.key.unwrap_or_default();
+    report(&visit, app.admin.close_batch(&key).await.map(|()| format!("closed the batch {}", quoted(&key))))
+}
+
+pub(in crate::admin::ui) async fn cancel(
+    State(app): State<App>,
+    visit: Visit,
+    Form(chosen): Form<Chosen>,
+) -> Response {
+    let key = chosen.key.unwrap_or_default();
+    let outcome = batches::cancel(&app.admin, &key).await;
+    report(&visit, outcome.map(|_| format!("cancelled the batch {}", quoted(&key))))
+}
+
+pub(in crate::admin::ui) async fn delete(
+    State(app): State<App>,
+    mut visit: Visit,
+    Form(chosen): Form<Chosen>,
+) -> Response {
+    let key = chosen.key.unwrap_or_default();
+    let outcome = app.admin.delete_batch(&key).await;
+    visit.page = "/batches".into();
+    report(&visit, outcome.map(|()| format!("deleted the batch {}", quoted(&key))))
+}
+
+fn status(batch: &BatchInfo) -> Markup {
+    match batch.state {
+        BatchState::Finished if batch.was_cancelled => badge("neutral", "Cancelled"),
+        _ if batch.was_cancelled => badge("warn", "Cancelling"),
+        state => badge(tone(batch), state.as_str()),
+    }
+}
+
+fn tone(batch: &BatchInfo) -> &'static str {
+    match batch.state {
+        _ if batch.was_cancelled => "neutral",
+        BatchState::Open => "ready",
+        BatchState::Finished if batch.counts.dead > 0 => "warn",
+        BatchState::Finished => "good",
+        _ => "running",
+    }
+}
+
+fn explanation(batch: &BatchInfo) -> Markup {
+    let (pending, dead) = (counted(batch.counts.pending(), "member"), batch.counts.dead);
+    let story = match batch.state {
+        BatchState::Open => "It takes more jobs, and cannot finish until it is closed.".into(),
+        BatchState::Finished if dead > 0 => format!(
+            "Every member has ended, {} of them dead. Its callback, if it has one, was enqueued.",
+            number(dead)
+        ),
+        BatchState::Finished => "Every member has ended. Its callback, if it has one, was enqueued.".into(),
+        _ if batch.was_cancelled => format!("It was cancelled, and waits for the end of {pending}."),
+        _ => format!("It waits for the end of {pending}. Only they can add to it."),
+    };
+    callout(tone(batch), html! { (story) }, html! {})
+}
+
+fn endings(counts: &BatchCounts) -> [(&'static str, &'static str, u64); 4] {
+    [
+        ("Done", "done", counts.done),
+        ("Dead", "dead", counts.dead),
+        ("Cancelled", "cancelled", counts.cancelled),
+        ("Duplicates", "scheduled", counts.duplicates),
+    ]
+}
+
+fn progress(counts: &BatchCounts) -> Markup {
+    html! { span.faint[counts.total == 0] { (percent(counts.total - counts.pending(), counts.total)) } }
+}
+
+/// A bar with a colour for each ending. It is drawn, since the policy allows no inline style.
+fn shares(counts: &BatchCounts) -> Markup {
+    let share = |members: u64| format!("{:.2}%", 100.0 * members as f64 / counts.total.max(1) as f64);
+    let parts = endings(counts).into_iter().scan(0, |before, (name, tone, members)| {
+        let start = std::mem::replace(before, *before + members);
+        Some(html! {
+            rect class=(tone) x=(share(start)) width=(share(members)) height="100%" {
+                title { (name) ": " (number(members)) }
+            }
+        })
+    });
+    html! { svg.shares aria-hidden="true" { @for part in parts { (part) } } }
+}
+
+fn details(visit: &Visit, batch: &BatchInfo) -> Markup {
+    let queues = html! { @for queue in &batch.queues { span.chip { (queue_link(visit, queue)) } } };
+    facts([
+        ("Queues", (!batch.queues.is_empty()).then_some(queues)),
+        ("Added from outside", Some(count(batch.added))),
+        ("Added by members", Some(count(batch.counts.total.saturating_sub(batch.added)))),
+        ("Opened", Some(moment(batch.opened_at))),
+        ("Last change", Some(moment(batch.changed_at))),
+    ])
+}
+
+fn buttons(visit: &Visit, batch: &BatchInfo) -> Markup {
+    let is_finished = batch.state == BatchState::Finished;
+    let form = |path, icon, verb, consequence: &str| {
+        let question =
+            format!("{verb} the batch {}? {consequence} This cannot be undone.", quoted(&batch.key));
+        button(visit, path, icon, format!("{verb} batch")).exact("key", Some(&batch.key)).confirm(question)
+    };
+    let deletion = if is_finished {
+        "Its key can then be used again."
+    } else {
+        "Its members still run, and its callback never does."
+    };
+    html! {
+        @if batch.state == BatchState::Open {
+            (form("/batch/close", Icon::Check, "Close", "Its producer can then add no more jobs."))
+        }
+        @if !is_finished && !batch.was_cancelled {
+            @let consequence = "Its unfinished members are cancelled, and its callback runs.";
+            (form("/batch/cancel", Icon::Cross, "Cancel", consequence))
+        }
+        (form("/batch/delete", Icon::Trash, "Delete", deletion).danger())
+    }
+}

@@ -1,0 +1,113 @@
+//! What happens to jobs, as it happens. The script adds each row that the stream sends.
+
+use axum::extract::{Query, State};
+use axum::response::Response;
+use axum::response::sse::Event as Frame;
+use maud::{Markup, html};
+use serde::Deserialize;
+use windlass::{Event, EventKind};
+
+use crate::admin::problem::Problem;
+use crate::admin::search::unless_blank;
+use crate::admin::ui::View;
+use crate::admin::ui::format::{label, number};
+use crate::admin::ui::icon::Icon;
+use crate::admin::ui::layout::Page;
+use crate::admin::ui::table::{self, Column, figure, lead, text};
+use crate::admin::ui::widgets::{badge, empty, job_page, queue_link};
+use crate::admin::visit::{Visit, with_query};
+use crate::admin::{App, events};
+use crate::operations::queues::check_known;
+use crate::text::{escaped, shortened};
+use crate::values::show_time;
+
+const ERROR_CHARACTERS: usize = 160;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::admin::ui) struct Filter {
+    #[serde(deserialize_with = "unless_blank")]
+    queue: Option<String>,
+    /// The script sets it when it connects again.
+    resumed: bool,
+}
+
+pub(in crate::admin::ui) async fn show(
+    State(app): State<App>,
+    visit: Visit,
+    Query(filter): Query<Filter>,
+) -> View {
+    if let Some(queue) = &filter.queue {
+        check_known(&app.admin, queue).await?;
+    }
+    let queues = app.admin.queues().await?;
+    let stream = with_query("/events/stream", &[("queue", filter.queue.as_deref())]);
+    let body = html! {
+        section.card #events data-stream=(visit.link(&stream)) {
+            form.filters action=(visit.link("/events")) {
+                select name="queue" aria-label="Queue" {
+                    option value="" { "All queues" }
+                    @for queue in &queues { option selected[filter.queue.as_ref() == Some(queue)] { (queue) } }
+                }
+                button.button { (Icon::Search) "Filter" }
+            }
+            (table::table(columns(), []))
+            (empty(Icon::Events, "Nothing has happened yet", html! {
+                "Events are not stored. They show here from the moment that this page was opened."
+                noscript { " That needs JavaScript." }
+            }))
+        }
+    };
+    let about = html! { "What happens to jobs, as it happens, newest first." };
+    // The refresh is what notices a lost server or an ended session.
+    Ok(Page::new("/events", "Events").about(about).live_slowly().render(&visit, body))
+}
+
+pub(in crate::admin::ui) async fn stream(
+    State(app): State<App>,
+    visit: Visit,
+    Query(filter): Query<Filter>,
+) -> Result<Response, Problem> {
+    let frame = move |event: Option<Event>| {
+        Frame::default().data(event.map_or_else(gap, |event| row(&visit, &event)).into_string())
+    };
+    events::follow(&app, filter.queue.as_slice(), filter.resumed, frame).await
+}
+
+fn columns() -> [Column; 4] {
+    [lead("Job"), text("Event"), text("Queue"), figure("Time, UTC")]
+}
+
+fn row(visit: &Visit, event: &Event) -> Markup {
+    let job = html! {
+        a href=(visit.link(&job_page(&event.id))) { (label(&event.name)) }
+        code.preview { (event.id.to_string()) }
+        @if let Some(error) = &event.error {
+            span.preview.alarming { (escaped(&shortened(error, ERROR_CHARACTERS))) }
+        }
+    };
+    let kind = html! {
+        (badge(tone(event.kind), event.kind.as_str()))
+        @if let Some(progress) = event.progress { " " (number(progress.done)) " of " (number(progress.total)) }
+    };
+    let time = show_time(event.at);
+    let clock = time.split(['T', 'Z']).nth(1).unwrap_or(&time);
+    let time = html! { time datetime=(time) title=(time) { (clock) } };
+    table::row(&columns(), [job, kind, queue_link(visit, event.id.queue()), time])
+}
+
+fn gap() -> Markup {
+    html! { tr.gap { td.lead colspan=(columns().len()) { "Some events may be missing here." } } }
+}
+
+fn tone(kind: EventKind) -> &'static str {
+    match kind {
+        EventKind::Enqueued => "ready",
+        EventKind::Started | EventKind::Progress => "running",
+        EventKind::Failed | EventKind::Recovered => "warn",
+        EventKind::Snoozed => "scheduled",
+        EventKind::Done => "done",
+        EventKind::Dead => "dead",
+        _ => "neutral",
+    }
+}

@@ -1,0 +1,235 @@
+//! All topics, one topic, and the forms that change it.
+
+use axum::Form;
+use axum::extract::{Path, Query, State};
+use axum::response::Response;
+use maud::{Markup, html};
+use serde::Deserialize;
+use windlass::{SubscriberInfo, TopicInfo};
+
+use crate::admin::problem::{Problem, field};
+use crate::admin::search::{Paging, unless_blank};
+use crate::admin::ui::View;
+use crate::admin::ui::actions::{Removal, exact, report};
+use crate::admin::ui::format::{counted, label, number, span};
+use crate::admin::ui::icon::Icon;
+use crate::admin::ui::layout::Page;
+use crate::admin::ui::table::{buttons, figure, lead, table, text};
+use crate::admin::ui::widgets::{badge, button, callout, card, count, dash, empty, live, pager};
+use crate::admin::visit::{Visit, encoded};
+use crate::admin::{App, topics};
+use crate::values;
+
+const HANDLER_PREFIX: &str = "job:";
+
+#[derive(Deserialize)]
+pub(in crate::admin::ui) struct Subscriber {
+    #[serde(deserialize_with = "exact")]
+    name: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(in crate::admin::ui) struct Backlog {
+    #[serde(deserialize_with = "unless_blank")]
+    messages: Option<String>,
+}
+
+pub(in crate::admin::ui) async fn list(
+    State(app): State<App>,
+    visit: Visit,
+    Query(paging): Query<Paging>,
+) -> View {
+    let page = topics::page(&app.admin, &paging).await?;
+    let row = |topic: &TopicInfo| {
+        let slowest = topic.subscribers.first().filter(|slowest| slowest.behind > 0);
+        [
+            html! {
+                a href=(visit.link(&topic_page(&topic.name))) { (topic.name) }
+                @if let Some(slowest) = slowest { span.preview { "Slowest: " (label(&slowest.name)) } }
+            },
+            status(topic),
+            count(topic.messages),
+            topic.max_backlog.map_or_else(dash, count),
+            count(topic.subscriber_count),
+            topic
+                .subscribers
+                .iter()
+                .map(|one| one.idle)
+                .max()
+                .map_or_else(dash, |idle| html! { (span(idle)) }),
+        ]
+    };
+    let columns = [
+        lead("Topic"),
+        text("Status"),
+        figure("Messages"),
+        figure("Max backlog"),
+        figure("Subscribers"),
+        figure("Longest idle"),
+    ];
+    let body = html! {
+        section.card {
+            @if page.topics.is_empty() {
+                @let title = if paging.after.is_some() { "No more topics" } else { "No topics" };
+                (empty(Icon::Topics, title, html! {
+                    "One appears with its first " code { "client.publish" } ", subscriber or "
+                    code { "#[job(topic = \"…\")]" } " handler."
+                }))
+            } @else { (table(columns, page.topics.iter().map(row))) }
+            (pager(&visit, "/topics", &paging, page.next.as_deref()))
+        }
+    };
+    let about = html! { "A topic keeps each message until every subscriber has it." };
+    Ok(Page::new("/topics", "Topics").about(about).live_slowly().render(&visit, live("topics", body)))
+}
+
+pub(in crate::admin::ui) async fn show(
+    State(app): State<App>,
+    visit: Visit,
+    Path(name): Path<String>,
+) -> View {
+    let topic = topics::find(&app.admin, &name).await?;
+    let order = html! { @if topic.subscribers.len() > 1 { "Slowest first" } };
+    let body = html! {
+        (live("troubles", html! {
+            @if is_full(&topic) {
+                (callout("bad", html! {
+                    "It is at its max backlog, and refuses new messages. "
+                    "Let its subscribers catch up, unsubscribe the slowest, or raise the limit."
+                }, html! {}))
+            }
+        }))
+        (live("subscribers", card("Subscribers", order, subscribers(&visit, &topic))))
+        @if visit.can_change() { div.narrow { (card("Settings", html! {}, settings(&visit, &topic))) } }
+    };
+    let about = html! {
+        (status(&topic)) (counted(topic.messages, "message")) " kept"
+        @if let Some(limit) = topic.max_backlog { ", of at most " (number(limit)) }
+    };
+    Ok(Page::new("/topics", &name).about(about).live().render(&visit, body))
+}
+
+pub(in crate::admin::ui) async fn unsubscribe(
+    State(app): State<App>,
+    visit: Visit,
+    Path(topic): Path<String>,
+    Form(form): Form<Subscriber>,
+) -> Response {
+    let name = form.name.unwrap_or_default();
+    let outcome = app.admin.unsubscribe(&topic, &name).await;
+    report(&visit, outcome.map(|()| format!("unsubscribed {name:?} from {topic}")))
+}
+
+pub(in crate::admin::ui) async fn set_max_backlog(
+    State(app): State<App>,
+    visit: Visit,
+    Path(topic): Path<String>,
+    Form(form): Form<Backlog>,
+) -> Response {
+    let outcome = async {
+        let limit = field("max backlog", form.messages.as_deref(), values::count)?.map(|limit| limit as u64);
+        app.admin.set_topic_max_backlog(&topic, limit).await?;
+        Ok::<_, Problem>(match limit {
+            Some(limit) => format!("limited the backlog of {topic} to {limit}"),
+            None => format!("lifted the limit on the backlog of {topic}"),
+        })
+    };
+    report(&visit, outcome.await)
+}
+
+pub(in crate::admin::ui) async fn remove(
+    State(app): State<App>,
+    mut visit: Visit,
+    Path(topic): Path<String>,
+    Form(form): Form<Removal>,
+) -> Response {
+    let outcome = topics::remove(&app.admin, &topic, form.force.is_some()).await;
+    if outcome.is_ok() {
+        visit.page = "/topics".into();
+    }
+    report(&visit, outcome.map(|lost| format!("removed {topic}, and {} with it", counted(lost, "message"))))
+}
+
+fn topic_page(topic: &str) -> String {
+    format!("/topics/{}", encoded(topic))
+}
+
+fn is_full(topic: &TopicInfo) -> bool {
+    topic.max_backlog.is_some_and(|limit| topic.messages >= limit)
+}
+
+fn status(topic: &TopicInfo) -> Markup {
+    match topic.subscribers.first() {
+        _ if is_full(topic) => badge("bad", "Full"),
+        None => badge("neutral", "No subscriber"),
+        Some(slowest) if slowest.behind > 0 => badge("ready", "Unread"),
+        Some(_) => badge("good", "Caught up"),
+    }
+}
+
+fn subscribers(visit: &Visit, topic: &TopicInfo) -> Markup {
+    let row = |subscriber: &SubscriberInfo| {
+        let is_handler = subscriber.name.starts_with(HANDLER_PREFIX);
+        let question = format!(
+            "Unsubscribe {} from {}? It may never get the messages that it lacks.{}",
+            label(&subscriber.name),
+            topic.name,
+            if is_handler { " A worker that still has the handler subscribes it again." } else { "" }
+        );
+        let path = format!("{}/unsubscribe", topic_page(&topic.name));
+        let leave = button(visit, path, Icon::Cross, "Unsubscribe").exact("name", Some(&subscriber.name));
+        [
+            html! { (label(&subscriber.name)) },
+            html! { @if is_handler { "Handler" } @else { "Reader" } },
+            count(subscriber.behind),
+            html! { (span(subscriber.idle)) },
+            subscriber.expires_after.map_or_else(dash, |silence| html! { (span(silence)) " idle" }),
+            html! { (leave.confirm(question)) },
+        ]
+    };
+    let columns = [
+        lead("Subscriber"),
+        text("Kind"),
+        figure("Behind"),
+        figure("Idle"),
+        figure("Expires after"),
+        buttons(),
+    ];
+    html! {
+        @if topic.subscribers.is_empty() {
+            (empty(Icon::Topics, "No subscribers", html! { "It keeps its messages for the first that comes." }))
+        } @else { (table(columns, topic.subscribers.iter().map(row))) }
+        @if topic.subscriber_count > topic.subscribers.len() as u64 {
+            footer {
+                "These are the slowest " (topic.subscribers.len()) " of " (number(topic.subscriber_count)) "."
+            }
+        }
+    }
+}
+
+fn settings(visit: &Visit, topic: &TopicInfo) -> Markup {
+    let action = |verb: &str| visit.action(&format!("{}/{verb}", topic_page(&topic.name)));
+    html! {
+        form.fields method="post" action=(action("max-backlog")) {
+            div.row {
+                label {
+                    "Max backlog" input name="messages" inputmode="numeric" placeholder="No limit"
+                        value=[topic.max_backlog];
+                }
+                button.button { "Save" }
+            }
+            p.hint {
+                "Publishing is refused while the topic keeps this many messages. "
+                "Leave it empty for no limit."
+            }
+        }
+        form.fields method="post" action=(action("remove"))
+            data-confirm={"Remove " (topic.name) " and its subscribers? This cannot be undone."} {
+            div.row {
+                label.check { input type="checkbox" name="force"; "Force it, and delete its messages" }
+                button.button.danger { (Icon::Trash) "Remove topic" }
+            }
+            p.hint { "A new message or subscriber creates it again." }
+        }
+    }
+}
