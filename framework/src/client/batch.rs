@@ -156,7 +156,8 @@ impl Batch {
         let last = last?;
         // Adders that forwarded side by side would each send the others' jobs too.
         let _turn = shared.forwarding.lock().await;
-        batches.forward(Some(last)).await;
+        // Only to their own queues, so that another that is out of reach does not hold up each add.
+        batches.forward(Some(last), |target| jobs.iter().any(|(queue, _)| queue == target)).await;
         Ok(())
     }
 

@@ -17,7 +17,7 @@ impl Handler {
         let (is_json, as_text) =
             (serde_json::from_str::<IgnoredAny>(text).is_ok(), Value::from(text).to_string());
         let keys = serde_json::from_str::<BTreeMap<String, IgnoredAny>>(text).ok();
-        let parameter = self.sole_parameter();
+        let (parameter, is_object) = (self.sole_parameter(), keys.is_some());
         let wrapped = |json| format!("{{{}:{json}}}", Value::from(parameter.unwrap_or("message")));
         // Unknown arguments are ignored, so an optional parameter would take any object for one without it.
         let as_it_is = keys
@@ -25,6 +25,10 @@ impl Handler {
             .map(|_| text.to_owned());
         let spellings = [as_it_is, is_json.then(|| wrapped(text)), Some(wrapped(&as_text))];
         let mut job = self.first_that_fits(spellings.into_iter().flatten().collect());
+        if !is_object && parameter.is_none() && !self.0.redact.is_empty() {
+            // Nobody can tell which part of it is the secret.
+            job = job.redacting(&["message"]);
+        }
         let headers: Headers =
             fields.get("headers").and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
         headers.into_iter().for_each(|(name, value)| job.set_header(name, value));

@@ -117,7 +117,13 @@ impl OnDead {
         let hidden =
             (!dead.redacted_names().is_empty()).then(|| json!([parameter.as_deref().unwrap_or("args")]));
         let writer = EnvelopeWriter::new(Serial::next(), &name, args.len());
-        Some(writer.field("redact", hidden).headers(&dead.headers()).payload(args.as_bytes()))
+        Some(
+            writer
+                .field("deaths", Some(dead.deaths().saturating_add(1)))
+                .field("redact", hidden)
+                .headers(&dead.headers())
+                .payload(args.as_bytes()),
+        )
     }
 }
 

@@ -134,6 +134,11 @@ impl Envelope {
         self.value("on_dead")
     }
 
+    /// How many deaths in a row have led to it.
+    pub(crate) fn deaths(&self) -> u32 {
+        self.number("deaths").unwrap_or(0)
+    }
+
     pub(crate) fn headers(&self) -> Headers {
         self.value("headers").and_then(|headers| serde_json::from_str(headers).ok()).unwrap_or_default()
     }

@@ -47,6 +47,10 @@ fn add_spellings(value: &Value, spellings: &mut Vec<String>) {
         Value::String(text) => {
             let unquoted = |quoted: String| quoted[1..quoted.len() - 1].to_owned();
             spellings.extend([text.clone(), unquoted(format!("{text:?}")), unquoted(value.to_string())]);
+            // A `DeadJob` has its arguments as text.
+            if let Ok(inner @ Value::Object(_)) = serde_json::from_str(text) {
+                add_spellings(&inner, spellings);
+            }
         }
         Value::Number(number) => spellings.push(number.to_string()),
         Value::Array(items) => items.iter().for_each(|item| add_spellings(item, spellings)),

@@ -1,12 +1,12 @@
 //! The verbs of batches. All of them share one hash slot, and reach the queues through its outbox.
 
-use std::future::ready;
 use std::time::Duration;
 
 use redis::FromRedisValue;
 
-use super::fault::{Fault, odd_reply};
+use super::fault::odd_reply;
 use super::outbox::{Outbox, Parcel};
+use super::queue::nothing_to_open;
 use super::scripts::{self, Call};
 use super::{Sender, Store, keys};
 use crate::job::time::ceil_ms;
@@ -76,7 +76,7 @@ impl BatchStore<'_> {
     pub(crate) async fn end(&self, batch: Serial, verb: &str) -> Result<(), Error> {
         let (exists, last): (bool, _) =
             self.run_durably(scripts::BATCH_END.call(&self.keys).arg(batch).arg(verb)).await?;
-        self.forward(last).await;
+        self.forward(last, |_| true).await;
         // The resend of a deletion finds nothing.
         if exists || verb == "delete" { Ok(()) } else { Err(Self::missing()) }
     }
@@ -98,9 +98,9 @@ impl BatchStore<'_> {
     }
 
     /// A failure is not the caller's: the parcels are stored, and a worker's [`sweep`](Self::sweep) finds them.
-    pub(crate) async fn forward(&self, last: Option<EntryId>) {
+    pub(crate) async fn forward(&self, last: Option<EntryId>, is_wanted: impl Fn(&str) -> bool) {
         if last.is_some()
-            && let Err(error) = self.outbox().forward(last).await
+            && let Err(error) = self.outbox().forward(last, is_wanted).await
         {
             tracing::warn!(%error, "jobs of a batch are stored, and wait for a worker to bring them to their queue");
         }
@@ -113,7 +113,7 @@ impl BatchStore<'_> {
             return Ok(());
         }
         while self.store.run(&scripts::BATCH_TIDY.call(&self.keys)).await? {}
-        self.outbox().forward(None).await
+        self.outbox().forward(None, |_| true).await
     }
 
     pub(crate) fn missing() -> Error {
@@ -130,7 +130,7 @@ impl BatchStore<'_> {
         for Parcel { position, detail, body, .. } in parcels {
             call.arg(position).arg(detail).arg(body);
         }
-        self.forward(self.run_durably(&call).await?).await;
+        self.forward(self.run_durably(&call).await?, |_| true).await;
         Ok(())
     }
 
@@ -139,7 +139,6 @@ impl BatchStore<'_> {
     }
 
     async fn run_durably<T: FromRedisValue>(&self, call: &Call) -> Result<T, Error> {
-        // The first batch creates the keys, so there is nothing to open.
-        self.store.run_durably(call, || ready(Err(Fault::Unopened))).await
+        self.store.run_durably(call, nothing_to_open).await
     }
 }

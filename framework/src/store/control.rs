@@ -35,6 +35,13 @@ impl QueueStore {
 
     /// Gives how many jobs it had. If there were any, it is removed only when that is forced.
     pub(crate) async fn remove(&self, force: bool) -> Result<u64, Error> {
+        if force {
+            // Batches and other queues wait for these. What cannot be delivered goes with the queue.
+            while self.run(&self.call(&scripts::DISBAND)).await? {}
+            if self.store.query(redis::cmd("EXISTS").arg(self.keys.named("outbox"))).await? {
+                _ = self.outbox("").forward(None, |_| true).await;
+            }
+        }
         let jobs = self
             .run_as(
                 Effect::Requested,

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures_util::future::{BoxFuture, join_all};
 
 use super::keys::BATCHES;
+use super::queue::nothing_to_open;
 use super::scripts::{self, Call};
 use super::{Consumer, QueueStore, Store};
 use crate::job::{EntryId, Envelope, Failure, OnDead};
@@ -58,12 +59,17 @@ type Page = (Vec<(EntryId, String, String, String, Vec<u8>)>, bool);
 
 impl Outbox<'_> {
     /// Goes on until it is empty, or the parcel at `last` has gone, or another process has the turn.
-    /// A target that fails holds up no other.
-    pub(super) async fn forward(&self, last: Option<EntryId>) -> Result<(), Error> {
+    /// It leaves alone the targets that are not wanted, and one that fails holds up no other.
+    pub(super) async fn forward(
+        &self,
+        last: Option<EntryId>,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<(), Error> {
         let (mut cursor, mut delivered) = (EntryId::ZERO, Vec::new());
         let (mut failed, mut outcome) = (BTreeSet::new(), Ok(()));
         loop {
-            let page: Option<Page> = self.store.run(self.call().arg(cursor).arg(&delivered)).await?;
+            let page: Option<Page> =
+                self.store.run_durably(self.call().arg(cursor).arg(&delivered), nothing_to_open).await?;
             let Some((parcels, more)) = page.filter(|(parcels, _)| !parcels.is_empty()) else {
                 return outcome;
             };
@@ -71,7 +77,7 @@ impl Outbox<'_> {
             for (position, target, kind, detail, body) in parcels {
                 cursor = position;
                 // Its later parcels must not overtake the ones that failed.
-                if !failed.contains(&target) {
+                if !failed.contains(&target) && is_wanted(&target) {
                     by_target.entry(target).or_default().push(Parcel { position, kind, detail, body });
                 }
             }
@@ -123,9 +129,11 @@ impl Outbox<'_> {
 impl QueueStore {
     /// Empties the queue's outbox, unless another process is at it.
     pub(crate) async fn forward(&self, holder: &Consumer) -> Result<(), Error> {
-        Outbox { store: &self.store, source: self.name(), keys: self.keys.all(), holder: &holder.name }
-            .forward(None)
-            .await
+        self.outbox(&holder.name).forward(None, |_| true).await
+    }
+
+    pub(super) fn outbox<'a>(&'a self, holder: &'a str) -> Outbox<'a> {
+        Outbox { store: &self.store, source: self.name(), keys: self.keys.all(), holder }
     }
 
     /// Takes in parcels from a source, under one of its lives. Gives how many of them it has now had, which is

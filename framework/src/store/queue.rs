@@ -118,6 +118,11 @@ where
     }
 }
 
+/// For a script that creates whatever it needs.
+pub(super) async fn nothing_to_open() -> Result<Value, Fault> {
+    Err(Fault::Unopened)
+}
+
 impl ToRedisArgs for Lane {
     fn write_redis_args<W: ?Sized + RedisWrite>(&self, out: &mut W) {
         out.write_arg(self.name().as_bytes());

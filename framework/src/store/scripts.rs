@@ -70,6 +70,7 @@ scripts! {
     COMPLETE = "complete" with life;
     DELIVER = "deliver" with (life, "marks");
     DENIED = "denied" with [];
+    DISBAND = "disband" with life;
     EARLIER = "earlier" with (queue, "clock", "index", "envelope", "moves");
     ENQUEUE = "enqueue" with life;
     EVICT = "evict" with (queue, "clock", "notes");

@@ -103,17 +103,22 @@ impl TopicStore {
 
     /// Gives whether it is subscribed.
     pub(crate) async fn ack(&self, name: &str, had: Bookmark) -> Result<bool, Error> {
-        self.store.run(self.call(&scripts::TOPIC_ACK).arg(name).arg(had)).await
+        let reply = self.store.run(self.call(&scripts::TOPIC_ACK).arg(name).arg(had)).await?;
+        self.finish_trimming(reply).await
     }
 
     /// Gives whether it was subscribed.
     pub(crate) async fn unsubscribe(&self, name: &str) -> Result<bool, Error> {
-        let mut call = self.call(&scripts::TOPIC_UNSUBSCRIBE);
-        let (was_subscribed, mut more): (bool, bool) = self.request(call.arg(name)).await?;
+        let reply = self.request(self.call(&scripts::TOPIC_UNSUBSCRIBE).arg(name)).await?;
+        self.finish_trimming(reply).await
+    }
+
+    /// A script deletes only so many messages. To unsubscribe nobody deletes more.
+    async fn finish_trimming(&self, (answer, mut more): (bool, bool)) -> Result<bool, Error> {
         while more {
             (_, more) = self.store.run::<(bool, _)>(self.call(&scripts::TOPIC_UNSUBSCRIBE).arg("")).await?;
         }
-        Ok(was_subscribed)
+        Ok(answer)
     }
 
     pub(crate) async fn show(&self, most_subscribers: usize) -> Result<Option<StoredTopic>, Error> {

@@ -57,7 +57,13 @@ fn replacement<'a>(queue: &ServedQueue, delivery: &'a Delivery) -> Option<Replac
 fn with_limits(queue: &ServedQueue, envelope: &Envelope) -> Option<Vec<u8>> {
     let handler = handler_for(&queue.process.plan, envelope).ok()?;
     let on_dead = handler.0.policy.on_dead.filter(|_| lacks_on_dead(handler, envelope));
-    let writer = envelope.extend().field("on_dead", on_dead.map(|on_dead| on_dead()));
+    // The job that its death makes learns from this line that it carries secrets.
+    let lacks_redact =
+        on_dead.is_some() && !handler.0.redact.is_empty() && envelope.redacted_names().is_empty();
+    let writer = envelope
+        .extend()
+        .field("on_dead", on_dead.map(|on_dead| on_dead()))
+        .field("redact", lacks_redact.then(|| serde_json::json!(handler.0.redact)));
     let writer = match missing_limits(handler, &queue.control(), envelope) {
         Ok(Some(limits)) => limits.write(writer),
         _ => on_dead.map(|_| writer)?,

@@ -16,7 +16,7 @@ use super::holdings::Ticket;
 use super::outcome::{Outcome, Verdict, judge};
 use crate::handler::{CancelReason, Entry, describe};
 use crate::job::time::MAX_SPAN;
-use crate::job::{Backoff, Envelope, Failure, FailureKind, Policy};
+use crate::job::{Backoff, Envelope, Failure, FailureKind, Policy, scrubbed};
 use crate::store::Step;
 use crate::{Handler, JobContext, JobResult};
 
@@ -79,7 +79,10 @@ impl Run {
         let (handler, payload) = (self.handler, self.envelope.payload());
         match outcome {
             Outcome::Failed(Failure { kind, message }, steer) => {
-                Outcome::Failed(Failure { kind, message: handler.scrubbed(message, payload) }, steer)
+                // A job that a death made has secrets of which its handler knows nothing.
+                let message =
+                    scrubbed(handler.scrubbed(message, payload), payload, &self.envelope.redacted_names());
+                Outcome::Failed(Failure { kind, message }, steer)
             }
             Outcome::Undecodable(error) => Outcome::Undecodable(handler.scrubbed_error(&error, payload)),
             outcome => outcome,

@@ -165,6 +165,17 @@ async fn a_worker_forwards_what_the_producer_could_not() {
 }
 
 #[tokio::test]
+async fn the_members_of_a_removed_queue_count_as_cancelled() {
+    let fixture = Fixture::new().await;
+    let batch = fixture.open("doomed").await;
+    batch.add((0..300).map(|_| member().queue("unserved")).chain([member()])).await.unwrap();
+    batch.close().await.unwrap();
+    assert_eq!(fixture.client.admin().remove_queue("unserved", true).await.unwrap(), 300);
+    let _worker = start(fixture.batch_worker());
+    assert_eq!(fixture.reports().await, ["[301, 1, 0, 300, 0]"]);
+}
+
+#[tokio::test]
 async fn what_is_refused_adds_nothing() {
     let fixture = Fixture::new().await;
     let (batch, client) = (fixture.open("picky").await, &fixture.client);

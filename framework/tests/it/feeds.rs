@@ -28,6 +28,9 @@ async fn measured_whole(reading: Reading, journal: &Journal, ctx: &JobContext) {
     journal.note(format!("whole {}", reading.degrees), ctx);
 }
 
+#[job(redact = "password")]
+async fn log_in(_user: String, _password: String) {}
+
 impl Fixture {
     fn measure(&self, id: &str, fields: &str) {
         self.server
@@ -128,4 +131,15 @@ async fn a_bad_intake_is_refused_at_the_start() {
     ] {
         assert!(worker.build().unwrap_err().to_string().contains(cause), "{cause}");
     }
+}
+
+#[tokio::test]
+async fn an_item_whose_secret_cannot_be_told_apart_is_hidden_whole() {
+    let fixture = Fixture::new().await;
+    fixture.server.grant(&["~logins"]);
+    fixture.server.grant_extra("List intake");
+    fixture.server.call::<()>(&["LPUSH", "logins", r#"["user", "hunter2"]"#]);
+    let _feeder = start(fixture.worker().handler::<LogInJob>().upkeep_only().list_intake("logins", "log_in"));
+    fixture.stats_when("it is a job", |stats| stats.ready == 1).await;
+    assert_eq!(fixture.list(JobState::Ready, 1).await[0].args, br#"{"message":"[redacted]"}"#);
 }

@@ -42,6 +42,16 @@ async fn mourn_briefly(journal: &Journal, ctx: &JobContext) {
     journal.note("briefly", ctx);
 }
 
+#[job(retries = 0, on_dead = blurt, redact = "pin")]
+async fn secretive(_pin: String) -> JobResult {
+    Err("no".into())
+}
+
+#[job(retries = 0, on_dead = blurt)]
+async fn blurt(death: DeadJob) -> JobResult {
+    Err(format!("it was {:?}", death.decode::<SecretiveJob>().map(|job| job.pin).ok()).into())
+}
+
 #[job(on_dead = mourn_briefly)]
 async fn picky(_number: u8) {}
 
@@ -149,4 +159,17 @@ async fn a_raw_job_that_no_worker_can_decode_is_mourned_too() {
     eventually("both are dead", died).await;
     fixture.stats_when("both are mourned", |stats| stats.totals.done == 2 && stats.outbox == 0).await;
     assert_eq!(fixture.labels(), ["briefly", "briefly"]);
+}
+
+#[tokio::test]
+async fn a_circle_of_deaths_ends_and_shows_no_secret_of_a_raw_job() {
+    let fixture = Fixture::new().await;
+    let _worker = start(fixture.worker().handler::<SecretiveJob>().handler::<BlurtJob>());
+    fixture.enqueue(Job::raw("secretive", json!({"pin": "hunter2"}))).await;
+    let stats = fixture
+        .stats_when("it is over", |stats| stats.dead > 0 && stats.unfinished() + stats.outbox == 0)
+        .await;
+    assert_eq!(stats.dead, 4);
+    let shown = serde_json::to_string(&fixture.list(JobState::Dead, 10).await).unwrap();
+    assert!(shown.contains("it was Some") && !shown.contains("hunter2"), "{shown}");
 }

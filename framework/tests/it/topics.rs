@@ -128,6 +128,17 @@ async fn a_subscriber_that_was_away_gets_what_it_did_not_acknowledge() {
 }
 
 #[tokio::test]
+async fn one_ack_deletes_a_long_backlog() {
+    let fixture = Fixture::new().await;
+    let mut reader = fixture.subscribe("reader").await;
+    let fill =
+        "for n = 0, 2999 do redis.call('XADD', KEYS[1], '*', 'message', '{\"number\":' .. n .. '}') end";
+    fixture.server.call::<()>(&["EVAL", fill, "1", "windlass:topic:{orders}:messages"]);
+    take(&mut reader, 3000).await;
+    assert_eq!(fixture.topic().await.messages, 0);
+}
+
+#[tokio::test]
 async fn a_full_topic_names_its_slowest_subscriber_who_goes_only_by_expiry_or_by_hand() {
     let fixture = Fixture::new().await;
     let (client, admin) = (&fixture.client, fixture.client.admin());

@@ -13,7 +13,9 @@ local function add_limits(job, record)
   if before.unique or not job.unique then return pass_gate(job, 'resume') end
 
   call('HDEL', JOBS, job.id)
-  if admit(job, math.min(due, now()), 'resume') and record.gate then free_gate(record.gate) end
+  if not admit(job, math.min(due, now()), 'resume') then return end
+  forget_notes({ job.id }, 1)
+  if record.gate then free_gate(record.gate) end
 end
 
 allow_at_maxmemory()

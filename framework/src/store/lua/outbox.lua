@@ -26,4 +26,6 @@ repeat
     spend(#parcel.body)
   end
 until #entries < 4 or #parcels >= MOST_PARCELS or spent()
+-- For a confirmation to wait for. A parcel that a failover can take back must not arrive anywhere.
+call('HINCRBY', META, 'outbox_reads', '1')
 return { parcels, #entries == 4 and 1 or 0 }

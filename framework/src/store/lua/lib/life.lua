@@ -39,6 +39,9 @@ local function free_keys(id, keys, keep_window)
   if keys.gate then free_gate(keys.gate) end
 end
 
+-- Each job of such a chain holds the last one's arguments, so one that goes in a circle must end.
+local MOST_DEATHS_IN_A_ROW = 3
+
 local function bury(job)
   call('HSET', JOBS, job.id, 'dead\n' .. seal(job))
   call('ZADD', DEAD, digits(now()), job.id)
@@ -46,7 +49,9 @@ local function bury(job)
   free_keys(job.id, job, true)
   -- The forwarder makes the job, since that takes a look at the payload.
   local on_dead = find_line(job.head, 'on_dead')
-  if on_dead then post(string.match(on_dead, '^%S*'), 'dead', '', seal(job)) end
+  if on_dead and (get_number(job, 'deaths') or 0) < MOST_DEATHS_IN_A_ROW then
+    post(string.match(on_dead, '^%S*'), 'dead', '', seal(job))
+  end
   leave_batch(job.id, job.batch, 'dead')
   if get_number(job, 'keep') then wake_waiters(job.id) end
   announce('dead', job, is_listened() and string.match(job.head, '.*\nerror %d+ %d+ ([^\n]*)'))

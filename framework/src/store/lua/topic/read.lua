@@ -19,4 +19,5 @@ repeat
     for _, field in ipairs(entry[2]) do spend(#field) end
   end
 until #found < 4 or #entries >= MOST_READ or spent()
+if #entries == 0 then look_after_topic() end
 return { number, entries }
