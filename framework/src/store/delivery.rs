@@ -8,7 +8,8 @@ use redis::{RedisWrite, ToRedisArgs, Value};
 
 use super::fault::{Fault, decode, odd_reply};
 use super::keys::{GROUP, Lane};
-use super::{QueueStore, scripts};
+use super::link::Link;
+use super::{QueueStore, Store, scripts};
 use crate::Error;
 use crate::job::{EntryId, Envelope, ForeignEntry, Serial};
 
@@ -86,7 +87,7 @@ impl Delivery {
 /// The last entry of each stream that `lua/fetch.lua` reads.
 pub(crate) struct Ends(Vec<String>);
 
-/// Reads on a connection of its own, because a blocked read holds up whatever is behind it.
+/// Reads on a connection of its own, because a blocked read holds up whatever is behind it. It makes one call at a time.
 pub(crate) struct Reader {
     queue: QueueStore,
     consumer: Consumer,
@@ -97,7 +98,8 @@ impl Reader {
     pub(crate) const BLOCK: Duration = Duration::from_millis(500);
 
     pub(crate) fn new(queue: &QueueStore, consumer: Consumer) -> Self {
-        let store = queue.store.fork(queue.store.patience() + 2 * Self::BLOCK);
+        let link = Link::new(queue.store.link.endpoint().clone(), queue.store.patience() + 2 * Self::BLOCK);
+        let store = Store { link: link.for_one_caller().into(), ..queue.store.clone() };
         Self { queue: store.queue(queue.name()), consumer }
     }
 

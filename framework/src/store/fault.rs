@@ -45,14 +45,14 @@ const TOO_MANY_CLIENTS: &str = "max number of clients";
 const WAIT_ON_A_REPLICA: &str = "cannot be used with replica instances";
 
 impl Fault {
+    /// The server's own words could repeat the password.
+    pub(super) const WRONG_PASSWORD: Self = Self::SignIn("it did not accept the user name and password");
+
     pub(super) fn connecting(error: RedisError) -> Self {
         let text = error.to_string();
         match error.kind() {
             _ if text.contains(TOO_MANY_CLIENTS) => Self::Unavailable("it is at `maxclients`".into()),
-            // Its own words could repeat the password.
-            redis::ErrorKind::AuthenticationFailed => {
-                Self::SignIn("it did not accept the user name and password")
-            }
+            redis::ErrorKind::AuthenticationFailed => Self::WRONG_PASSWORD,
             redis::ErrorKind::Server(_) if !text.contains("BUSY") => Self::Refused(text),
             _ => Self::Unavailable(text),
         }

@@ -37,6 +37,11 @@ impl Link {
         Self { lines: endpoint.lines(), endpoint, patience }
     }
 
+    /// For a caller who makes one call at a time, and gets long replies.
+    pub(super) fn for_one_caller(self) -> Self {
+        Self { lines: self.lines.for_one_caller(), ..self }
+    }
+
     pub(super) fn endpoint(&self) -> &Arc<Endpoint> {
         &self.endpoint
     }

@@ -42,9 +42,7 @@ fn the_page_names_no_command_that_the_code_does_not_send() {
     let (acl, code) = (Acl::documented(), code());
     let is_sent = |command: &&str| {
         let is_spelled = |word: &str| code.contains(&format!("\"{}\"", word.to_uppercase()));
-        command.split('|').all(is_spelled)
-            || code.contains(&format!(".{command}("))
-            || (*command == "select" && code.contains(".set_db("))
+        command.split('|').all(is_spelled) || code.contains(&format!(".{command}("))
     };
     let (sent, unsent): (Vec<_>, Vec<_>) = all_commands(&acl).into_iter().partition(is_sent);
     assert!(unsent.is_empty() && sent.contains(&"xgroup|create"), "{unsent:?}");
@@ -58,7 +56,8 @@ fn the_page_names_every_command_that_the_code_spells_out() {
     let calls = ["call(\"", "cmd(\""].into_iter().flat_map(|call| code.split(call).skip(1));
     let sent: BTreeSet<_> = calls
         .map(|rest| rest.split('"').next().unwrap().to_lowercase())
-        .filter(|command| !command.is_empty())
+        // Signing in needs no right.
+        .filter(|command| !command.is_empty() && command != "auth")
         .collect();
     let missing: Vec<_> = sent.iter().filter(|command| !named.contains(command.as_str())).collect();
     assert!(missing.is_empty() && sent.contains("xautoclaim"), "{missing:?}");

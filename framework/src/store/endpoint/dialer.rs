@@ -5,31 +5,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use redis::aio::{MultiplexedConnection, PubSub};
-use redis::{AsyncConnectionConfig, ProtocolVersion, RedisConnectionInfo};
+use redis::{AsyncConnectionConfig, ProtocolVersion, RedisConnectionInfo, Value};
 use socket2::{SockRef, TcpKeepalive};
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::access::Credentials;
+use super::connection::{Callers, Connection, Socket};
 use super::node::Node;
 use super::sentinel::Sentinels;
+use super::sole::Sole;
 use super::tls::Tls;
 use crate::store::fault::Fault;
 
 /// Sooner than load balancers and NAT forget an idle connection.
 const KEEPALIVE: Duration = Duration::from_secs(30);
-
-trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
-
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
-
-pub(super) struct Connection {
-    pub(super) commands: MultiplexedConnection,
-    /// Dropping this closes the socket, which is the only way to end a read that is blocked.
-    _driver: JoinSet<()>,
-}
 
 pub(super) struct Dialer {
     credentials: Credentials,
@@ -50,12 +41,17 @@ impl Dialer {
         Self { sentinels: Some(sentinels), ..self }
     }
 
-    pub(super) async fn connect(&self, node: &Node) -> Result<Connection, Fault> {
-        let (greeting, config) = (self.greeting()?, AsyncConnectionConfig::new().set_response_timeout(None));
-        let opened =
-            MultiplexedConnection::new_with_config(&greeting, self.socket(node).await?, config).await;
-        let (commands, driver) = opened.map_err(Fault::connecting)?;
-        let connection = Connection { commands, _driver: JoinSet::from_iter([driver]) };
+    pub(super) async fn connect(&self, node: &Node, callers: Callers) -> Result<Connection, Fault> {
+        let (greeting, socket) = (self.greeting()?, self.socket(node).await?);
+        let connection = match callers {
+            Callers::Many => {
+                let config = AsyncConnectionConfig::new().set_response_timeout(None);
+                let opened = MultiplexedConnection::new_with_config(&greeting, socket, config).await;
+                let (commands, driver) = opened.map_err(Fault::connecting)?;
+                Connection::Shared { commands, _driver: JoinSet::from_iter([driver]) }
+            }
+            Callers::One => greet(Connection::Sole(Some(Sole::new(socket)).into()), &greeting).await?,
+        };
         // Afterwards, so that the server which they name cannot have been replaced and restarted in between.
         if let Some(sentinels) = &self.sentinels {
             sentinels.confirm(node).await?;
@@ -99,6 +95,22 @@ impl Dialer {
             Node::Unix(_) => Err(unavailable(io::ErrorKind::Unsupported.into())),
         }
     }
+}
+
+/// What the `redis` crate does for its own connections.
+async fn greet(connection: Connection, greeting: &RedisConnectionInfo) -> Result<Connection, Fault> {
+    let say = async |command: &redis::Cmd| match connection.send(command).await.map_err(Fault::connecting)? {
+        Value::ServerError(error) => Err(Fault::answered(&error)),
+        _ => Ok(()),
+    };
+    if let Some(password) = greeting.password() {
+        let signed_in = say(redis::cmd("AUTH").arg(greeting.username()).arg(password)).await;
+        signed_in.map_err(|fault| if fault.is_final() { Fault::WRONG_PASSWORD } else { fault })?;
+    }
+    if greeting.db() != 0 {
+        say(redis::cmd("SELECT").arg(greeting.db())).await?;
+    }
+    Ok(connection)
 }
 
 async fn tcp(host: &str, port: u16) -> io::Result<TcpStream> {

@@ -6,7 +6,8 @@ use parking_lot::Mutex;
 use redis::Value;
 use tokio::time::timeout;
 
-use super::dialer::{Connection, Dialer};
+use super::connection::{Callers, Connection};
+use super::dialer::Dialer;
 use super::node::Node;
 use super::request::Request;
 use crate::store::fault::Fault;
@@ -14,6 +15,7 @@ use crate::store::fault::Fault;
 /// One connection to each server, opened when it is needed and dropped at the first doubt.
 pub(in crate::store) struct Lines {
     dialer: Arc<Dialer>,
+    callers: Callers,
     lines: Mutex<Vec<Arc<Line>>>,
     drops: AtomicU64,
 }
@@ -27,7 +29,12 @@ struct Line {
 
 impl Lines {
     pub(super) fn new(dialer: Arc<Dialer>) -> Self {
-        Self { dialer, lines: Mutex::default(), drops: 0.into() }
+        Self { dialer, callers: Callers::Many, lines: Mutex::default(), drops: 0.into() }
+    }
+
+    /// For a caller who makes one call at a time.
+    pub(in crate::store) fn for_one_caller(self) -> Self {
+        Self { callers: Callers::One, ..self }
     }
 
     pub(in crate::store) fn drops(&self) -> u64 {
@@ -86,11 +93,13 @@ impl Lines {
         let connection = match line.connection.get() {
             Some(connection) => connection,
             None => {
-                let opening = Box::pin(line.connection.get_or_try_init(|| self.dialer.connect(&line.node)));
+                let opening = Box::pin(
+                    line.connection.get_or_try_init(|| self.dialer.connect(&line.node, self.callers)),
+                );
                 timeout(limit, opening).await.map_err(|_| Fault::Unavailable(silence()))??
             }
         };
-        match timeout(limit, request.send(connection.commands.clone(), asking)).await {
+        match timeout(limit, request.send(connection, asking)).await {
             Ok(Ok(Value::ServerError(error))) => Err(Fault::answered(&error)),
             Ok(Ok(reply)) => Ok(reply),
             Ok(Err(error)) => Err(Fault::NoReply(error.to_string())),

@@ -5,6 +5,7 @@
 
 mod access;
 mod cluster;
+mod connection;
 mod dialer;
 mod lines;
 mod node;
@@ -12,6 +13,7 @@ mod request;
 mod router;
 mod routes;
 mod sentinel;
+mod sole;
 mod tls;
 mod url;
 

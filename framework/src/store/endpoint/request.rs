@@ -1,5 +1,6 @@
-use redis::aio::MultiplexedConnection;
 use redis::{Arg, Cmd, Pipeline, RedisResult, Value};
+
+use super::connection::Connection;
 
 /// What is sent in one turn on one connection.
 #[derive(Clone, Copy)]
@@ -31,20 +32,14 @@ impl<'a> Request<'a> {
     }
 
     /// `asking` is for the node that a slot is moving to.
-    pub(super) async fn send(
-        self,
-        mut connection: MultiplexedConnection,
-        asking: bool,
-    ) -> RedisResult<Value> {
+    pub(super) async fn send(self, connection: &Connection, asking: bool) -> RedisResult<Value> {
         let replies = match self {
-            Self::One(command) => return send_one(&mut connection, command, asking).await,
-            Self::All(commands) if asking => {
-                Box::pin(ask(&mut connection, commands.cmd_iter().collect())).await?
-            }
-            Self::All(commands) => connection.send_packed_commands(commands, 0, commands.len()).await?,
-            Self::Then(first, second) => match send_one(&mut connection, first, asking).await? {
+            Self::One(command) => return send_one(connection, command, asking).await,
+            Self::All(commands) if asking => Box::pin(ask(connection, commands.cmd_iter().collect())).await?,
+            Self::All(commands) => connection.send_all(commands).await?,
+            Self::Then(first, second) => match send_one(connection, first, asking).await? {
                 failed @ Value::ServerError(_) => vec![failed],
-                reply => vec![reply, connection.send_packed_command(second).await?],
+                reply => vec![reply, connection.send(second).await?],
             },
         };
         Ok(match replies.first() {
@@ -54,20 +49,20 @@ impl<'a> Request<'a> {
     }
 }
 
-async fn send_one(connection: &mut MultiplexedConnection, command: &Cmd, asking: bool) -> RedisResult<Value> {
+async fn send_one(connection: &Connection, command: &Cmd, asking: bool) -> RedisResult<Value> {
     if asking {
         return Ok(Box::pin(ask(connection, vec![command])).await?.pop().unwrap_or(Value::Nil));
     }
-    connection.send_packed_command(command).await
+    connection.send(command).await
 }
 
 /// `ASKING` holds for one command. A pipeline keeps other callers from coming between the two.
-async fn ask(connection: &mut MultiplexedConnection, commands: Vec<&Cmd>) -> RedisResult<Vec<Value>> {
+async fn ask(connection: &Connection, commands: Vec<&Cmd>) -> RedisResult<Vec<Value>> {
     let mut pairs = redis::pipe();
     for command in commands {
         pairs.cmd("ASKING").add_command(command.clone());
     }
-    let replies = connection.send_packed_commands(&pairs, 0, pairs.len()).await?;
+    let replies = connection.send_all(&pairs).await?;
     // Without the right to ASKING, the command would only be redirected back.
     let is_denied = matches!(replies.first(), Some(Value::ServerError(_)));
     Ok(if is_denied { replies[..1].to_vec() } else { replies.into_iter().skip(1).step_by(2).collect() })

@@ -1,0 +1,103 @@
+//! The connection on which a worker reads its jobs.
+//!
+//! The parser of the `redis` crate took about a third of a worker's CPU, nearly all of it on the arrays and
+//! strings of these replies. So those two are read here, and the rest is left to the crate.
+
+use std::io;
+
+use redis::{RedisResult, Value};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+
+const BUFFER: usize = 64 * 1024;
+
+/// It has one caller at a time. After an error, or a call that was dropped, it is of no more use.
+pub(super) struct Sole<S>(BufReader<S>);
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Sole<S> {
+    pub(super) fn new(socket: S) -> Self {
+        Self(BufReader::with_capacity(BUFFER, socket))
+    }
+
+    pub(super) async fn exchange(&mut self, commands: &[u8], count: usize) -> RedisResult<Vec<Value>> {
+        self.0.write_all(commands).await?;
+        self.0.flush().await?;
+        let mut replies = Vec::with_capacity(count);
+        while replies.len() < count {
+            replies.push(self.reply().await?);
+        }
+        Ok(replies)
+    }
+
+    async fn reply(&mut self) -> RedisResult<Value> {
+        // The arrays that lack items, outermost first, each with its full length.
+        let (mut open, mut line) = (Vec::<(Vec<Value>, usize)>::new(), Vec::new());
+        loop {
+            line.clear();
+            if self.0.read_until(b'\n', &mut line).await? == 0 {
+                return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+            }
+            let mut value = match (line[0], length_in(&line)) {
+                (b'*', Some(length @ 1..)) => {
+                    open.push((Vec::with_capacity(length.min(1024)), length));
+                    continue;
+                }
+                (b'$', Some(length)) => {
+                    let mut bytes = vec![0; length + 2];
+                    self.0.read_exact(&mut bytes).await?;
+                    bytes.truncate(length);
+                    Value::BulkString(bytes)
+                }
+                _ => redis::parse_redis_value(&line)?,
+            };
+            loop {
+                let Some((items, _)) = open.last_mut() else { return Ok(value) };
+                items.push(value);
+                let Some((items, _)) = open.pop_if(|(items, length)| items.len() == *length) else { break };
+                value = Value::Array(items);
+            }
+        }
+    }
+}
+
+/// Nine digits cover the longest string that Redis takes.
+fn length_in(line: &[u8]) -> Option<usize> {
+    let digits = line[1..].strip_suffix(b"\r\n").filter(|digits| (1..=9).contains(&digits.len()))?;
+    digits
+        .iter()
+        .try_fold(0, |number, digit| digit.is_ascii_digit().then(|| number * 10 + usize::from(digit - b'0')))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn replies() -> impl Strategy<Value = Vec<u8>> {
+        let string = any::<Vec<u8>>()
+            .prop_map(|bytes| [format!("${}\r\n", bytes.len()).as_bytes(), &bytes, b"\r\n"].concat());
+        let others =
+            ["$-1", "*-1", ":-7", "+OK", "-MOVED 1 a:2"].map(|line| format!("{line}\r\n").into_bytes());
+        prop_oneof![string, proptest::sample::select(others.to_vec())].prop_recursive(4, 30, 4, |items| {
+            proptest::collection::vec(items, 0..4)
+                .prop_map(|items| [format!("*{}\r\n", items.len()).into_bytes(), items.concat()].concat())
+        })
+    }
+
+    /// With a buffer so small that every part is split.
+    fn read(bytes: &[u8]) -> RedisResult<Vec<Value>> {
+        let mut sole = Sole(BufReader::with_capacity(3, tokio::io::join(bytes, tokio::io::sink())));
+        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(sole.exchange(b"", 2))
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn it_reads_what_the_crate_does_and_refuses_what_is_cut_short(first in replies(), second in replies(), cut: usize) {
+            let both = [&first[..], &second].concat();
+            prop_assert_eq!(read(&both).unwrap(), [first, second].map(|reply| redis::parse_redis_value(&reply).unwrap()));
+            prop_assert!(read(&both[..cut % both.len()]).is_err());
+        }
+    }
+}
