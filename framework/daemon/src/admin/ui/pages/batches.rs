@@ -84,10 +84,11 @@ pub(in crate::admin::ui) async fn show(
 ) -> View {
     let batch = batches::find(&app.admin, &key).await?;
     let counts = &batch.counts;
+    let pending = ("Pending", "", counts.pending());
     let members = html! {
         div.gauge { (shares(counts)) }
         dl.facts {
-            @for (name, tone, members) in endings(counts).into_iter().chain([("Pending", "", counts.pending())]) {
+            @for (name, tone, members) in endings(counts).into_iter().chain([pending]) {
                 div { dt class={"legend " (tone)} { (name) } dd { (count(members)) } }
             }
         }

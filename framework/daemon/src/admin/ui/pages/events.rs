@@ -47,7 +47,9 @@ pub(in crate::admin::ui) async fn show(
             form.filters action=(visit.link("/events")) {
                 select name="queue" aria-label="Queue" {
                     option value="" { "All queues" }
-                    @for queue in &queues { option selected[filter.queue.as_ref() == Some(queue)] { (queue) } }
+                    @for queue in &queues {
+                        option selected[filter.queue.as_ref() == Some(queue)] { (queue) }
+                    }
                 }
                 button.button { (Icon::Search) "Filter" }
             }
@@ -88,7 +90,9 @@ fn row(visit: &Visit, event: &Event) -> Markup {
     };
     let kind = html! {
         (badge(tone(event.kind), event.kind.as_str()))
-        @if let Some(progress) = event.progress { " " (number(progress.done)) " of " (number(progress.total)) }
+        @if let Some(progress) = event.progress {
+            " " (number(progress.done)) " of " (number(progress.total))
+        }
     };
     let time = show_time(event.at);
     let clock = time.split(['T', 'Z']).nth(1).unwrap_or(&time);

@@ -47,7 +47,8 @@ pub(in crate::admin::ui) async fn show(
         }
     };
     let about = html! {
-        (status(&queue, &capacity)) (meter(queue.running, capacity.slots(&queue))) "slots in use" (outbox(&queue))
+        (status(&queue, &capacity)) (meter(queue.running, capacity.slots(&queue))) "slots in use"
+        (outbox(&queue))
     };
     Ok(Page::new("/queues", &name)
         .about(about)

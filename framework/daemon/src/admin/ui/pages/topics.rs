@@ -197,7 +197,9 @@ fn subscribers(visit: &Visit, topic: &TopicInfo) -> Markup {
     ];
     html! {
         @if topic.subscribers.is_empty() {
-            (empty(Icon::Topics, "No subscribers", html! { "It keeps its messages for the first that comes." }))
+            (empty(Icon::Topics, "No subscribers", html! {
+                "It keeps its messages for the first that comes."
+            }))
         } @else { (table(columns, topic.subscribers.iter().map(row))) }
         @if topic.subscriber_count > topic.subscribers.len() as u64 {
             footer {
