@@ -6,6 +6,7 @@ use windlass::{Client, ClientBuilder};
 
 use crate::embedded::Embedded;
 use crate::failure::Failure;
+use crate::middleware::SharedMiddleware;
 use crate::output::Output;
 use crate::settings::{Redis, Settings};
 use crate::shutdown;
@@ -16,10 +17,15 @@ pub(crate) struct Context {
     pub(crate) output: Output,
     pub(crate) embedded: Option<Arc<Embedded>>,
     url: String,
+    middleware: Vec<SharedMiddleware>,
 }
 
 impl Context {
-    pub(crate) fn new(settings: Settings, json: bool) -> Result<Self, Failure> {
+    pub(crate) fn new(
+        settings: Settings,
+        json: bool,
+        middleware: Vec<SharedMiddleware>,
+    ) -> Result<Self, Failure> {
         let (url, embedded) = match &settings.redis {
             Redis::Url(url) => (url.clone(), None),
             Redis::Embedded(dir) => {
@@ -27,7 +33,7 @@ impl Context {
                 (embedded.url(), Some(Arc::new(embedded)))
             }
         };
-        Ok(Self { settings, json, output: Output::default(), embedded, url })
+        Ok(Self { settings, json, output: Output::default(), embedded, url, middleware })
     }
 
     /// Prints what a command did: as a sentence, or with `--json` as a document.
@@ -68,7 +74,8 @@ impl Context {
 
     fn client_builder(&self) -> ClientBuilder {
         let settings = &self.settings;
-        let builder = Client::builder(&self.url);
+        let builder =
+            self.middleware.iter().cloned().fold(Client::builder(&self.url), ClientBuilder::middleware);
         // The embedded server has no password and no TLS.
         let builder = if self.embedded.is_some() { builder } else { settings.access.apply(builder) };
         builder

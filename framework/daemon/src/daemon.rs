@@ -7,12 +7,14 @@ use std::fmt;
 use std::pin::Pin;
 use std::process::ExitCode;
 
-use windlass::WorkerBuilder;
+use tracing_subscriber::{Layer, Registry};
+use windlass::{EnqueueMiddleware, RunMiddleware, WorkerBuilder};
 
 use crate::cli::{self, ExtraCommand, Request};
 use crate::commands::Application;
 use crate::context::Context;
 use crate::failure::Failure;
+use crate::middleware::SharedMiddleware;
 use crate::settings::Settings;
 use crate::text::with_causes;
 
@@ -23,6 +25,7 @@ type RunExtra = Box<dyn FnOnce(Vec<OsString>) -> Pin<Box<dyn Future<Output = Exi
 #[must_use = "a daemon does nothing until `run` is awaited"]
 pub struct Daemon {
     application: Application,
+    middleware: Vec<SharedMiddleware>,
     extras: Vec<(ExtraCommand, RunExtra)>,
 }
 
@@ -35,7 +38,7 @@ impl Daemon {
     /// Gives `value` to the handlers that take a `&T`.
     pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.application
-            .states
+            .additions
             .push(Box::new(|worker: WorkerBuilder| Box::pin(async { Ok(worker.state(value)) })));
         self
     }
@@ -49,7 +52,7 @@ impl Daemon {
         T: Send + Sync + 'static,
         E: Into<Box<dyn Error + Send + Sync>>,
     {
-        self.application.states.push(Box::new(|worker: WorkerBuilder| {
+        self.application.additions.push(Box::new(|worker: WorkerBuilder| {
             Box::pin(async {
                 let value = build().await.map_err(|error| {
                     let cause = with_causes(&*error.into());
@@ -58,6 +61,30 @@ impl Daemon {
                 Ok(worker.state(value))
             })
         }));
+        self
+    }
+
+    /// Adds [middleware](windlass::ClientBuilder::middleware) around each enqueue of this process: by a command,
+    /// over HTTP or by a handler. The first that is added is the outermost.
+    pub fn enqueue_middleware(mut self, middleware: impl EnqueueMiddleware) -> Self {
+        self.middleware.push(SharedMiddleware::new(middleware));
+        self
+    }
+
+    /// Adds [middleware](WorkerBuilder::middleware) around each run. The first that is added is the outermost.
+    pub fn run_middleware(mut self, middleware: impl RunMiddleware) -> Self {
+        self.application
+            .additions
+            .push(Box::new(|worker: WorkerBuilder| Box::pin(async { Ok(worker.middleware(middleware)) })));
+        self
+    }
+
+    /// Adds a layer, such as that of `tracing-opentelemetry`, to the subscriber that writes the logs.
+    ///
+    /// `--log` filters only the logs, so give the layer a [filter](Layer::with_filter) of its own. It is not
+    /// used if the application has installed a subscriber.
+    pub fn tracing_layer(mut self, layer: impl Layer<Registry> + Send + Sync) -> Self {
+        self.application.layers.push(layer.boxed());
         self
     }
 
@@ -97,7 +124,9 @@ impl Daemon {
             }
             Ok(Request::Print(text)) => text.print(),
             Ok(Request::Run { command, flags, json }) => {
-                match Settings::load(&flags).and_then(|settings| Context::new(settings, json)) {
+                match Settings::load(&flags)
+                    .and_then(|settings| Context::new(settings, json, self.middleware))
+                {
                     Ok(context) => return command.run(context, self.application).await,
                     Err(failure) => Err(failure),
                 }

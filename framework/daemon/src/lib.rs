@@ -33,6 +33,7 @@ mod failure;
 mod http;
 mod input;
 mod logging;
+mod middleware;
 mod operations;
 mod output;
 mod progress;

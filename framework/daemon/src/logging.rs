@@ -4,15 +4,19 @@ use std::backtrace::{Backtrace, BacktraceStatus};
 use std::fmt;
 use std::io::{self, IsTerminal};
 
-use tracing::Span;
 use tracing::field::display;
-use tracing_subscriber::EnvFilter;
+use tracing::{Level, Span};
 use tracing_subscriber::field::RecordFields;
-use tracing_subscriber::filter::LevelFilter;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::fmt::FormatFields;
 use tracing_subscriber::fmt::format::{DefaultFields, Writer};
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+use tracing_subscriber::{EnvFilter, Layer, Registry};
 
 use crate::text::escaped;
+
+pub(crate) type BoxedLayer = Box<dyn Layer<Registry> + Send + Sync>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum LogFormat {
@@ -43,18 +47,28 @@ pub(crate) fn parse_filter(text: &str) -> Result<String, String> {
 }
 
 /// Installs the subscriber, unless the application has its own.
-pub(crate) fn start(format: LogFormat, filter: &str) {
-    let builder = tracing_subscriber::fmt()
+pub(crate) fn start(format: LogFormat, filter: &str, mut layers: Vec<BoxedLayer>) {
+    let log = tracing_subscriber::fmt::layer()
         .with_writer(io::stderr)
         // It would report a closed standard error on standard error, and panic.
-        .log_internal_errors(false)
-        .with_env_filter(EnvFilter::new(filter));
-    let _ = match format {
-        LogFormat::Json => builder.json().flatten_event(true).with_span_list(false).try_init(),
-        LogFormat::Text => {
-            builder.with_ansi(wants_colour()).with_target(false).fmt_fields(EscapedFields).try_init()
-        }
+        .log_internal_errors(false);
+    let log = match format {
+        LogFormat::Json => log.json().flatten_event(true).with_span_list(false).boxed(),
+        LogFormat::Text => log.with_ansi(wants_colour()).with_target(false).fmt_fields(EscapedFields).boxed(),
     };
+    let (registry, filter) = (tracing_subscriber::registry(), EnvFilter::new(filter));
+    let _ = if layers.is_empty() {
+        // A filter on the whole subscriber costs less than one on a layer.
+        registry.with(log).with(filter).try_init()
+    } else {
+        layers.push(log.with_filter(filter).boxed());
+        registry.with(layers).try_init()
+    };
+}
+
+/// Whether the filter is sure to let the daemon's own errors into the log.
+pub(crate) fn passes_errors(filter: &str) -> bool {
+    filter.parse::<Targets>().is_ok_and(|targets| targets.would_enable(module_path!(), &Level::ERROR))
 }
 
 /// Replaces the standard hook, whose lines would break a JSON log.

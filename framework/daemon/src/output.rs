@@ -2,9 +2,12 @@
 
 use std::fmt::Write as _;
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 
 use serde::Serialize;
 use tabwriter::TabWriter;
+use tokio::io::Interest;
+use tokio::net::unix::pipe;
 
 use crate::failure::Failure;
 use crate::text::{escaped, is_unprintable};
@@ -80,6 +83,20 @@ impl JsonList {
 
     pub(crate) fn close(self, output: &mut Output) -> Result<(), Failure> {
         output.write(b"]}\n")
+    }
+}
+
+/// Tells the person at the terminal something that is no part of the result.
+pub(crate) fn remark(text: &str) {
+    let _ = io::stderr().write_all(format!("{}\n", escaped(text)).as_bytes());
+}
+
+/// Ends when standard output is a pipe that has lost its reader. Where the system cannot tell, only a write does.
+pub(crate) async fn reader_gone() {
+    // Unchecked, because the checks would make standard output non-blocking, and nothing is written through this.
+    match io::stdout().as_fd().try_clone_to_owned().and_then(pipe::Sender::from_owned_fd_unchecked) {
+        Ok(stdout) if stdout.ready(Interest::ERROR).await.is_ok() => {}
+        _ => std::future::pending().await,
     }
 }
 

@@ -59,6 +59,15 @@ impl Shutdown {
 
 /// For a brief command: runs `cleanup`, then lets the signal do what it would have done.
 pub(crate) fn before_dying_of_a_signal(cleanup: impl FnOnce() + Send + 'static) -> Result<(), Failure> {
+    on_a_signal(cleanup, |signal| _ = emulate_default_handler(signal))
+}
+
+/// For a command that has no other end: runs `cleanup`, then exits with success.
+pub(crate) fn exit_on_a_signal(cleanup: impl FnOnce() + Send + 'static) -> Result<(), Failure> {
+    on_a_signal(cleanup, |_| process::exit(0))
+}
+
+fn on_a_signal(cleanup: impl FnOnce() + Send + 'static, end: fn(c_int)) -> Result<(), Failure> {
     let mut signals = listen()?;
     spawn("windlass-signals", move || {
         if let Some(signal) = signals.forever().next() {
@@ -67,7 +76,7 @@ pub(crate) fn before_dying_of_a_signal(cleanup: impl FnOnce() + Send + 'static) 
                 std::mem::forget(io::stderr().lock());
                 cleanup();
             });
-            let _ = emulate_default_handler(signal);
+            end(signal);
         }
     })
 }

@@ -35,6 +35,16 @@ pub(crate) fn count(text: &str) -> Result<usize, String> {
     })
 }
 
+/// Under this name, clap does not take the argument for one that may be left out.
+pub(crate) type MaxBacklog = Option<u64>;
+
+pub(crate) fn max_backlog(text: &str) -> Result<MaxBacklog, &'static str> {
+    if text == "none" {
+        return Ok(None);
+    }
+    text.parse().map(Some).map_err(|_| "use a whole number, or none to lift the limit")
+}
+
 pub(crate) fn address(text: &str) -> Result<SocketAddr, String> {
     let address = match text.rsplit_once(':') {
         Some(("", port)) => format!("0.0.0.0:{port}").parse(),
@@ -69,6 +79,10 @@ pub(crate) fn show_time(time: SystemTime) -> String {
 
 pub(crate) fn show_duration(duration: Duration) -> String {
     humantime::format_duration(duration).to_string()
+}
+
+pub(crate) fn show_seconds(duration: Duration) -> String {
+    show_duration(Duration::from_secs(duration.as_secs()))
 }
 
 pub(crate) fn show_size(bytes: usize) -> String {

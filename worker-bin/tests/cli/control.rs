@@ -26,7 +26,7 @@ async fn a_paused_queue_waits_for_its_resume() {
 async fn a_full_queue_refuses_enqueues_and_names_the_lines_that_went_in() {
     let (rig, _server) = Rig::start().await;
     rig.run(&["queues", "max-backlog", "mial", "3"]).refused_input("did you mean mail?");
-    rig.run(&["queues", "max-backlog", "mail", "-1"]).refused_input("use a whole number of jobs, or none");
+    rig.run(&["queues", "max-backlog", "mail", "-1"]).refused_input("use a whole number, or none");
     rig.run(&["queues", "max-backlog", "mail"]).refused_input("<JOBS>");
     let said = rig.run(&["queues", "max-backlog", "mail", "3"]).succeeded();
     assert_eq!(said, "limited the backlog of mail to 3\n");

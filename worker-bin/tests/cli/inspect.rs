@@ -1,11 +1,7 @@
 use serde_json::json;
 use windlass_test_support::Signal;
 
-use crate::rig::{ADA, MAIL, Rig};
-
-fn words(line: &str) -> Vec<&str> {
-    line.split_whitespace().collect()
-}
+use crate::rig::{ADA, MAIL, Rig, words};
 
 #[tokio::test]
 async fn an_empty_result_is_a_success() {
@@ -99,7 +95,8 @@ fn handlers_are_listed_without_redis() {
     let rig = Rig::without_redis();
     let table = rig.run(&["handlers"]).succeeded();
     let row = table.lines().find(|line| line.starts_with(MAIL)).unwrap();
-    assert_eq!(words(row).join(" "), "send_welcome_email mail 10 1m to: String, name: String");
-    let report = &rig.json(&["handlers"])["handlers"][0];
-    assert_eq!((&report["name"], &report["blocking"]), (&json!("build_sales_report"), &json!(true)));
+    assert_eq!(words(row).join(" "), "send_welcome_email mail 10 1m none to: String, name: String");
+    let listed = rig.json(&["handlers"]);
+    let report = listed["handlers"].as_array().unwrap().iter().find(|it| it["name"] == "build_sales_report");
+    assert_eq!(report.unwrap()["blocking"], true);
 }

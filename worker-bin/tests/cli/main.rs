@@ -2,15 +2,20 @@
 
 mod admin;
 mod answers;
+mod batches;
 mod connections;
 mod control;
 mod cron;
 mod embedded;
 mod enqueue;
 mod enqueue_file;
+mod events;
 mod inspect;
+mod list_intake;
 mod lock;
+mod results;
 mod rig;
 mod settings;
+mod topics;
 mod usage;
 mod work;

@@ -107,6 +107,15 @@ impl Rig {
     }
 }
 
+pub(crate) fn words(line: &str) -> Vec<&str> {
+    line.split_whitespace().collect()
+}
+
+/// Each line, with single spaces in place of the alignment.
+pub(crate) fn rows(table: &str) -> Vec<String> {
+    table.lines().map(|line| words(line).join(" ")).collect()
+}
+
 pub(crate) fn run(command: &mut Command) -> Ran {
     command.output().unwrap().into()
 }

@@ -17,7 +17,7 @@ pub(super) fn run(context: &mut Context) -> Result<(), Failure> {
     if context.json {
         return context.output.json(&Document { handlers });
     }
-    let header = row(["HANDLER", "QUEUE", "RETRIES", "TIMEOUT", "PARAMETERS", "LIMITS"]);
+    let header = row(["HANDLER", "QUEUE", "RETRIES", "TIMEOUT", "KEEP", "PARAMETERS", "FOLLOWS", "LIMITS"]);
     context.output.table([header].into_iter().chain(handlers.iter().map(handler_row)))
 }
 
@@ -25,12 +25,16 @@ fn handler_row(handler: &Description) -> Vec<String> {
     let parameters =
         handler.parameters.iter().map(|parameter| format!("{}: {}", parameter.name, parameter.r#type));
     let parameters = parameters.collect::<Vec<_>>().join(", ");
+    let topic = handler.topic.map(|topic| format!("topic {topic}"));
+    let follows = topic.or(handler.stream.map(|key| format!("stream {key}"))).unwrap_or_default();
     row([
         handler.name,
         handler.queue,
         &handler.retries.to_string(),
         &handler.timeout,
+        handler.keep.as_deref().unwrap_or("none"),
         &parameters,
+        &follows,
         &handler.limits,
     ])
 }

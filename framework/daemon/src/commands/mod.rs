@@ -1,14 +1,18 @@
 //! The commands. Each has a module with its arguments and its `run`.
 
+mod batches;
 mod cron;
 mod doctor;
 mod enqueue;
+mod events;
 mod handlers;
 mod jobs;
 mod limits;
 mod lock;
 mod queues;
+mod result;
 mod stats;
+mod topics;
 mod work;
 mod workers;
 
@@ -31,13 +35,21 @@ pub(crate) enum Command {
     Enqueue(enqueue::Enqueue),
     /// Count the jobs of every queue
     Stats(stats::Stats),
+    /// Print what happens to jobs, as it happens
+    Events(events::Events),
     /// List the live processes
     Workers,
     /// Check Redis, the queues and their keys, and say how to mend what is wrong
     Doctor,
-    /// List, show, explain, retry, cancel or delete jobs
+    /// List, show, explain, retry, cancel or delete jobs, or print a result
     #[command(subcommand)]
     Jobs(jobs::Jobs),
+    /// List, show, close, cancel or delete batches
+    #[command(subcommand)]
+    Batches(batches::Batches),
+    /// List topics and their subscribers, publish, unsubscribe, or remove a topic
+    #[command(subcommand)]
+    Topics(topics::Topics),
     /// Pause, resume or remove a queue
     #[command(subcommand)]
     Queues(queues::Queues),
@@ -55,12 +67,17 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    pub(crate) async fn run(self, mut context: Context, application: Application) -> ExitCode {
+    pub(crate) async fn run(self, mut context: Context, mut application: Application) -> ExitCode {
         // A brief command says all that it has to say in its result, or in one line of error.
         let is_service = matches!(self, Self::Work | Self::Serve);
         let format = context.settings.log_format;
-        if let Some(filter) = context.settings.log.as_deref().or(is_service.then_some("info")) {
-            logging::start(format, filter);
+        let filter = context.settings.log.as_deref().or(is_service.then_some("info"));
+        let layers = std::mem::take(&mut application.layers);
+        // A layer can take an event that the log leaves out, and then nobody would see the failure.
+        let may_log_failure =
+            format == LogFormat::Json && (layers.is_empty() || filter.is_some_and(logging::passes_errors));
+        if filter.is_some() || !layers.is_empty() {
+            logging::start(format, filter.unwrap_or("off"), layers);
         }
         let mut own_exit_code = ExitCode::SUCCESS;
         let outcome = match self {
@@ -68,9 +85,12 @@ impl Command {
             Self::Serve => work::serve(&context, application).await,
             Self::Enqueue(enqueue) => enqueue.run(&mut context).await,
             Self::Stats(stats) => stats.run(&mut context).await,
+            Self::Events(events) => events.run(&mut context).await,
             Self::Workers => workers::run(&mut context).await,
             Self::Doctor => doctor::run(&mut context).await.map(|code| own_exit_code = code),
             Self::Jobs(jobs) => jobs.run(&mut context).await,
+            Self::Batches(batches) => batches.run(&mut context).await,
+            Self::Topics(topics) => topics.run(&mut context).await,
             Self::Queues(queues) => queues.run(&mut context).await,
             Self::Limits(limits) => limits.run(&mut context).await,
             Self::Lock(lock) => lock.run(&mut context).await.map(|code| own_exit_code = code),
@@ -79,7 +99,7 @@ impl Command {
         };
         let exit_code = match outcome {
             Ok(()) => own_exit_code,
-            Err(failure) if format == LogFormat::Json && tracing::enabled!(tracing::Level::ERROR) => {
+            Err(failure) if may_log_failure && tracing::enabled!(tracing::Level::ERROR) => {
                 tracing::error!("{failure}");
                 failure.exit_code().into()
             }

@@ -4,6 +4,7 @@ use crate::context::Context;
 use crate::failure::Failure;
 use crate::operations::Caller;
 use crate::operations::queues::{remove, set_max_backlog, set_paused};
+use crate::values::{MaxBacklog, max_backlog};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Queues {
@@ -33,16 +34,6 @@ pub(crate) enum Queues {
         #[arg(long)]
         force: bool,
     },
-}
-
-/// Under this name, clap does not take the argument for one that may be left out.
-type MaxBacklog = Option<u64>;
-
-fn max_backlog(text: &str) -> Result<MaxBacklog, &'static str> {
-    if text == "none" {
-        return Ok(None);
-    }
-    text.parse().map(Some).map_err(|_| "use a whole number of jobs, or none to lift the limit")
 }
 
 impl Queues {

@@ -9,7 +9,7 @@ use windlass::QueueStats;
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::output::row;
-use crate::values::{show_duration, show_time};
+use crate::values::{show_seconds, show_time};
 
 const REFRESH: Duration = Duration::from_secs(1);
 const CLEAR_SCREEN: &[u8] = b"\x1b[H\x1b[J";
@@ -53,7 +53,7 @@ fn print(context: &mut Context, queues: Vec<QueueStats>) -> Result<(), Failure> 
     if context.json {
         return context.output.json(&Document { queues });
     }
-    let header = row([
+    let mut header = row([
         "QUEUE",
         "READY",
         "RUNNING",
@@ -65,6 +65,9 @@ fn print(context: &mut Context, queues: Vec<QueueStats>) -> Result<(), Failure> 
         "MAX_BACKLOG",
         "OLDEST_READY",
     ]);
+    if queues.iter().any(|queue| queue.outbox > 0) {
+        header.extend(row(["OUTBOX", "OLDEST_OUTBOX"]));
+    }
     context.output.table([header].into_iter().chain(queues.iter().map(queue_row)))
 }
 
@@ -74,6 +77,10 @@ fn queue_row(queue: &QueueStats) -> Vec<String> {
     cells.extend(counts.map(|count| count.to_string()));
     cells.push(if queue.paused { "yes" } else { "no" }.into());
     cells.push(queue.max_backlog.map_or("none".into(), |jobs| jobs.to_string()));
-    cells.extend(queue.oldest_ready.map(|age| show_duration(Duration::from_secs(age.as_secs()))));
+    cells.push(queue.oldest_ready.map(show_seconds).unwrap_or_default());
+    if queue.outbox > 0 {
+        cells.push(queue.outbox.to_string());
+        cells.extend(queue.oldest_outbox.map(show_seconds));
+    }
     cells
 }

@@ -7,6 +7,7 @@ use windlass::{Client, Worker, WorkerBuilder};
 use crate::admin::service::Plan;
 use crate::context::Context;
 use crate::failure::Failure;
+use crate::logging::BoxedLayer;
 use crate::settings::Settings;
 use crate::shutdown::Shutdown;
 use crate::{http, logging, systemd};
@@ -14,17 +15,18 @@ use crate::{http, logging, systemd};
 /// What the application has told its [`Daemon`](crate::Daemon).
 #[derive(Default)]
 pub(crate) struct Application {
-    pub(crate) states: Vec<AddState>,
+    pub(crate) additions: Vec<Addition>,
+    pub(crate) layers: Vec<BoxedLayer>,
     pub(crate) version: Option<String>,
 }
 
-/// Builds one of the application's values and gives it to the worker.
-type AddState =
+/// Gives a worker that runs jobs one of the application's values, or its middleware.
+type Addition =
     Box<dyn FnOnce(WorkerBuilder) -> Pin<Box<dyn Future<Output = Result<WorkerBuilder, Failure>>>>>;
 
 pub(super) async fn run(context: &Context, application: Application) -> Result<(), Failure> {
-    let (plan, Application { states, version }) = (Plan::of(&context.settings, false)?, application);
-    let finish = async |builder| equip(with_version(builder, version), &context.settings, states).await;
+    let (plan, Application { additions, version, .. }) = (Plan::of(&context.settings, false)?, application);
+    let finish = async |builder| equip(with_version(builder, version), &context.settings, additions).await;
     supervise(context, plan, finish).await
 }
 
@@ -38,7 +40,15 @@ pub(super) async fn serve(context: &Context, application: Application) -> Result
 pub(super) fn applies_to_serve(flag: &clap::Arg) -> bool {
     matches!(
         flag.get_long(),
-        Some("dead-retention" | "dead-limit" | "listen" | "admin" | "admin-token" | "admin-read-token")
+        Some(
+            "list-intake"
+                | "dead-retention"
+                | "dead-limit"
+                | "listen"
+                | "admin"
+                | "admin-token"
+                | "admin-read-token"
+        )
     )
 }
 
@@ -77,7 +87,9 @@ async fn work(
 }
 
 fn configure(client: Client, settings: &Settings) -> WorkerBuilder {
-    Worker::builder(client)
+    let lists = settings.list_intakes.iter();
+    lists
+        .fold(Worker::builder(client), |builder, intake| builder.list_intake(&intake.list, &intake.handler))
         .concurrency(settings.concurrency)
         .lease(settings.lease)
         .grace(settings.grace)
@@ -96,10 +108,10 @@ fn with_version(builder: WorkerBuilder, version: Option<String>) -> WorkerBuilde
 async fn equip(
     mut builder: WorkerBuilder,
     settings: &Settings,
-    states: Vec<AddState>,
+    additions: Vec<Addition>,
 ) -> Result<WorkerBuilder, Failure> {
-    for add_state in states {
-        builder = add_state(builder).await?;
+    for add in additions {
+        builder = add(builder).await?;
     }
     Ok(settings.queues.iter().fold(builder, |builder, queue| match queue.slots {
         Some(slots) => builder.queue_slots(&queue.name, slots),

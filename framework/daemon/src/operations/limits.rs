@@ -54,10 +54,12 @@ impl Target {
         // It may have been set before the handler was given a scope.
         let mut as_named = target.clone();
         as_named.scope = name;
-        if admin.limits(&target.queue).await?.iter().any(|set| set.target == as_named) {
+        let cleared = if as_named != target && admin.clear_limits(&as_named).await? {
             target = as_named;
-        }
-        let cleared = admin.clear_limits(&target).await?;
+            true
+        } else {
+            admin.clear_limits(&target).await?
+        };
         let what = if cleared { "cleared the limits of" } else { "there was no override for" };
         Ok(Done { line: format!("{what} {}", named(&target)), document: json!({"cleared": cleared}) })
     }

@@ -35,6 +35,8 @@ impl Caller {
 }
 
 pub(crate) fn no_such_job(id: &JobId) -> Failure {
-    Failure::failed(format!("there is no job {id}; it is done, was deleted, or is in another namespace"))
-        .of_kind(ErrorKind::NotFound)
+    Failure::failed(format!(
+        "there is no job {id}; it is done or cancelled and is not kept, was deleted, or is in another namespace"
+    ))
+    .of_kind(ErrorKind::NotFound)
 }

@@ -8,21 +8,25 @@ use crate::failure::Failure;
 use crate::suggest::closest;
 use crate::text::shortened;
 
-/// In an incident, a slip in the name must not look like success.
 pub(crate) async fn check_known(admin: &Admin, queue: &str) -> Result<(), Failure> {
     let mut known = admin.queues().await?;
     known.extend(Handler::linked()?.iter().map(|handler| handler.queue().to_owned()));
-    if known.iter().any(|name| name == queue) {
+    check_among("queue", queue, known)
+}
+
+/// In an incident, a slip in the name must not look like success.
+pub(crate) fn check_among(kind: &str, name: &str, mut known: Vec<String>) -> Result<(), Failure> {
+    if known.iter().any(|known| known == name) {
         return Ok(());
     }
     known.sort();
     known.dedup();
-    let hint = match closest(queue, known.iter().map(String::as_str)) {
+    let hint = match closest(name, known.iter().map(String::as_str)) {
         Some(name) => format!("did you mean {name}?"),
         None if known.is_empty() => "there are none, so check the namespace".into(),
-        None => format!("the queues are {}", shortened(&known.join(", "), 200)),
+        None => format!("the {kind}s are {}", shortened(&known.join(", "), 200)),
     };
-    Err(Failure::bad_input(format!("there is no queue {queue:?}; {hint}")).of_kind(ErrorKind::NotFound))
+    Err(Failure::bad_input(format!("there is no {kind} {name:?}; {hint}")).of_kind(ErrorKind::NotFound))
 }
 
 pub(crate) async fn set_paused(admin: &Admin, queue: &str, paused: bool) -> Result<Done, Failure> {

@@ -24,6 +24,8 @@ pub(crate) struct Template<'a> {
     order: Order<'a>,
     handler: Option<&'static Handler>,
     client: Client,
+    keep: Option<Duration>,
+    headers: &'a [(String, String)],
 }
 
 impl<'a> Template<'a> {
@@ -42,10 +44,27 @@ impl<'a> Template<'a> {
                 order.caller.option("queue")
             )));
         }
-        let template = Self { order, handler: handler.copied(), client };
-        // A bad queue or time is the fault of the order, and must not be blamed on a file's first line.
-        template.finish(Job::raw(name, serde_json::Map::new())).map(drop)?;
-        Ok(template)
+        Self { order, handler: handler.copied(), client, keep: None, headers: &[] }.checked()
+    }
+
+    /// Gives each job these headers, and any `keep` in place of its handler's.
+    pub(crate) fn with(
+        self,
+        keep: Option<Duration>,
+        headers: &'a [(String, String)],
+    ) -> Result<Self, Failure> {
+        Self { keep, headers, ..self }.checked()
+    }
+
+    /// Whether the handler is linked, and keeps its jobs' outcomes.
+    pub(crate) fn handler_keeps(&self) -> bool {
+        self.handler.is_some_and(|handler| !handler.keep().is_zero())
+    }
+
+    /// A bad queue or time is the fault of the order, and must not be blamed on a file's first line.
+    fn checked(self) -> Result<Self, Failure> {
+        self.finish(Job::raw(self.order.name, serde_json::Map::new())).map(drop)?;
+        Ok(self)
     }
 
     pub(crate) fn job(&self, arguments: &str) -> Result<Job, Failure> {
@@ -70,6 +89,12 @@ impl<'a> Template<'a> {
         }
         if let Some(time) = self.order.at {
             job = job.at(time);
+        }
+        if let Some(keep) = self.keep {
+            job = job.keep(keep);
+        }
+        for (name, value) in self.headers {
+            job.set_header(name, value);
         }
         self.client.check(&job)?;
         Ok(job)

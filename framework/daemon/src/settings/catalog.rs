@@ -9,6 +9,9 @@ pub(crate) const GLOBAL_HEADING: &str = "Global options";
 const ACCESS_HEADING: &str = "Signing in to Redis";
 /// The value name of a setting whose bare flag means `true`.
 const SWITCH: &str = "BOOL";
+/// The value name of a setting in which every character counts.
+const PASSWORD: &str = "PASSWORD";
+const TOKEN: &str = "TOKEN";
 pub(super) const VARIABLE_PREFIX: &str = "WINDLASS_";
 
 /// Which commands have the setting's flag.
@@ -27,7 +30,7 @@ pub(super) struct Setting {
     scope: Scope,
     /// Listed apart in the help.
     is_access: bool,
-    pub(super) value_name: &'static str,
+    value_name: &'static str,
     help: &'static str,
 }
 
@@ -63,7 +66,7 @@ pub(super) const LOG_FORMAT: Setting =
 
 pub(super) const REDIS_USERNAME: Setting = Setting::access("redis_username", "redis-username", "NAME")
     .help("The ACL user, in place of one in the URL");
-pub(super) const REDIS_PASSWORD: Setting = Setting::access("redis_password", "redis-password", "PASSWORD")
+pub(super) const REDIS_PASSWORD: Setting = Setting::access("redis_password", "redis-password", PASSWORD)
     .help("The password, in place of one in the URL; other users can see a flag, so prefer the variable");
 pub(super) const REDIS_PASSWORD_FILE: Setting =
     Setting::access("redis_password_file", "redis-password-file", "FILE")
@@ -71,7 +74,7 @@ pub(super) const REDIS_PASSWORD_FILE: Setting =
 pub(super) const SENTINEL_USERNAME: Setting =
     Setting::access("sentinel_username", "sentinel-username", "NAME").help("The ACL user for the Sentinels");
 pub(super) const SENTINEL_PASSWORD: Setting =
-    Setting::access("sentinel_password", "sentinel-password", "PASSWORD")
+    Setting::access("sentinel_password", "sentinel-password", PASSWORD)
         .help("The password for the Sentinels, if it is not that of Redis");
 pub(super) const TLS_CA: Setting = Setting::access("tls_ca", "tls-ca", "FILE")
     .help("The certificate authorities to trust in place of the system's, as PEM");
@@ -84,6 +87,9 @@ pub(super) const TLS_SERVER_NAME: Setting = Setting::access("tls_server_name", "
 
 pub(super) const QUEUES: Setting = Setting::worker("queues", "queue", "NAME[=SLOTS]")
     .help("Serve this queue; repeat it for more. Without it, every queue of the linked handlers")
+    .list();
+pub(super) const LIST_INTAKE: Setting = Setting::worker("list_intake", "list-intake", "LIST=HANDLER")
+    .help("Make a job of this handler from each item that is pushed onto this Redis list; repeat it for more")
     .list();
 pub(super) const CONCURRENCY: Setting = Setting::worker("concurrency", "concurrency", "SLOTS")
     .help("How many jobs of each queue run at once")
@@ -107,9 +113,9 @@ pub(super) const LISTEN: Setting = Setting::worker("listen", "listen", "ADDR")
     .help("Serve /metrics, /livez and /readyz on this address, such as 127.0.0.1:9350");
 pub(super) const ADMIN: Setting = Setting::worker("admin", "admin", SWITCH)
     .help("Serve the HTTP API and the web UI too, on 127.0.0.1:9350 unless there is a --listen; serve does so by default when it listens");
-pub(super) const ADMIN_TOKEN: Setting = Setting::worker("admin_token", "admin-token", "TOKEN")
+pub(super) const ADMIN_TOKEN: Setting = Setting::worker("admin_token", "admin-token", TOKEN)
     .help("The token for the HTTP API and the web UI; other users can see a flag, so prefer the variable");
-pub(super) const ADMIN_READ_TOKEN: Setting = Setting::worker("admin_read_token", "admin-read-token", "TOKEN")
+pub(super) const ADMIN_READ_TOKEN: Setting = Setting::worker("admin_read_token", "admin-read-token", TOKEN)
     .help("A second token, which can change nothing");
 
 pub(super) const ALL: &[Setting] = &[
@@ -134,6 +140,7 @@ pub(super) const ALL: &[Setting] = &[
     TLS_KEY,
     TLS_SERVER_NAME,
     QUEUES,
+    LIST_INTAKE,
     CONCURRENCY,
     LEASE,
     GRACE,
@@ -188,6 +195,11 @@ impl Setting {
         self.value_name == SWITCH
     }
 
+    /// Without the white space that is no part of the value.
+    pub(super) fn trim<'a>(&self, text: &'a str) -> &'a str {
+        if self.value_name == PASSWORD { text.trim_end_matches(['\r', '\n']) } else { text.trim() }
+    }
+
     pub(super) fn variable(&self) -> String {
         format!("{VARIABLE_PREFIX}{}", self.key.to_uppercase())
     }
@@ -203,7 +215,7 @@ impl Setting {
             .action(if self.is_list { ArgAction::Append } else { ArgAction::Set })
             .allow_negative_numbers(true)
             // Or the error would quote a password that begins with a hyphen.
-            .allow_hyphen_values(matches!(self.value_name, "PASSWORD" | "TOKEN"))
+            .allow_hyphen_values(matches!(self.value_name, PASSWORD | TOKEN))
             .global(self.scope == Scope::Global)
             .help_heading((self.scope == Scope::Global).then_some(heading))
             .help(format!("{}{default} [env: {}]", self.help, self.variable()));

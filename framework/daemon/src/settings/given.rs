@@ -70,12 +70,8 @@ impl Given {
             let label = name.to_string_lossy().into_owned();
             let Some((setting, source)) = setting_of_variable(&label)? else { continue };
             let text = value.to_str().ok_or_else(|| Failure::bad_input(format!("{label} is not UTF-8")))?;
-            let items = text.split(|character| setting.is_list && character == ',').map(|item| match setting
-                .value_name
-            {
-                "PASSWORD" => item.trim_end_matches(['\r', '\n']),
-                _ => item.trim(),
-            });
+            let items =
+                text.split(|character| setting.is_list && character == ',').map(|item| setting.trim(item));
             // Templates for deployment tend to set every variable, and leave the unwanted ones empty.
             let texts: Vec<_> = items.filter(|item| !item.is_empty()).map(String::from).collect();
             if !texts.is_empty() {

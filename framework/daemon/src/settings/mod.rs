@@ -36,6 +36,7 @@ pub(crate) struct Settings {
     pub(crate) log: Option<String>,
     pub(crate) log_format: LogFormat,
     pub(crate) queues: Vec<Queue>,
+    pub(crate) list_intakes: Vec<ListIntake>,
     pub(crate) concurrency: usize,
     pub(crate) lease: Duration,
     pub(crate) grace: Duration,
@@ -56,6 +57,12 @@ pub(crate) enum Redis {
 pub(crate) struct Queue {
     pub(crate) name: String,
     pub(crate) slots: Option<usize>,
+}
+
+#[cfg_attr(test, derive(Debug, PartialEq))]
+pub(crate) struct ListIntake {
+    pub(crate) list: String,
+    pub(crate) handler: String,
 }
 
 impl Settings {
@@ -87,6 +94,7 @@ impl Settings {
             log: given.optional(&catalog::LOG, logging::parse_filter)?,
             log_format: given.value(&catalog::LOG_FORMAT, logging::parse_format)?,
             queues: given.list(&catalog::QUEUES, queue)?,
+            list_intakes: given.list(&catalog::LIST_INTAKE, list_intake)?,
             concurrency: given.value(&catalog::CONCURRENCY, count)?,
             lease: given.value(&catalog::LEASE, duration)?,
             grace: given.value(&catalog::GRACE, duration)?,
@@ -131,6 +139,16 @@ fn queue(text: &str) -> Result<Queue, String> {
     };
     let slots = count(slots.trim()).map_err(|_| "write NAME or NAME=SLOTS, such as mail=8")?;
     Ok(Queue { name: name.trim().into(), slots: Some(slots) })
+}
+
+fn list_intake(text: &str) -> Result<ListIntake, String> {
+    // At the last sign, because another program chose the key.
+    match text.rsplit_once('=').map(|(list, handler)| (list.trim(), handler.trim())) {
+        Some((list, handler)) if !list.is_empty() && !handler.is_empty() => {
+            Ok(ListIntake { list: list.into(), handler: handler.into() })
+        }
+        _ => Err("write LIST=HANDLER, such as legacy:mail=send_email".into()),
+    }
 }
 
 #[cfg(test)]

@@ -53,6 +53,19 @@ fn a_list_of_queues_replaces_a_weaker_one() {
 }
 
 #[test]
+fn a_list_intake_is_read_from_each_source_and_its_key_may_hold_an_equals_sign() {
+    let expected = [("old:mail", "send"), ("v=2", "resize")]
+        .map(|(list, handler)| ListIntake { list: list.into(), handler: handler.into() });
+    for settings in [
+        resolve("serve --list-intake old:mail=send --list-intake v=2=resize", &[], ""),
+        resolve("work", &[("WINDLASS_LIST_INTAKE", "old:mail=send, v=2=resize")], ""),
+        resolve("work", &[], "list_intake = ['old:mail = send', 'v=2=resize']"),
+    ] {
+        assert_eq!(settings.unwrap().list_intakes, expected);
+    }
+}
+
+#[test]
 fn the_stronger_source_chooses_between_a_url_and_a_folder() {
     let redis = |words, variables, file| resolve(words, variables, file).unwrap().redis;
     let (url, dir) = (Redis::Url("unix:///a".into()), Redis::Embedded("/b".into()));

@@ -46,7 +46,7 @@ fn block_for_ever() -> ! {
 
 pub(crate) async fn main(role: String) -> ExitCode {
     let recorder = (role == "own recorder").then(|| PrometheusBuilder::new().install_recorder().unwrap());
-    Daemon::new()
+    crate::extensions::extend(Daemon::new(), &role)
         .version("shop 7")
         .state(OwnRecorder(recorder))
         .state(Motto("blocking the runtime"))

@@ -1,8 +1,10 @@
-//! What a daemon does about applications that misbehave.
+//! What a daemon does with an application's own handlers and extensions, and about one that misbehaves.
 //!
 //! A `Daemon` owns its process, so each test runs this same program again as the application.
 
 mod application;
+mod extensions;
+mod outcomes;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -36,6 +38,14 @@ fn main() -> ExitCode {
         trial("a_redacted_argument_is_in_no_page_answer_or_log_line", redaction),
         trial("an_override_can_be_reached_after_a_rename_or_a_new_scope", overrides_after_a_deploy),
         trial("a_connection_that_leaves_its_request_unfinished_is_closed", silent_connection),
+        trial("a_result_is_printed_as_json_with_its_handlers_keep", outcomes::typed_result),
+        trial("an_output_that_could_not_be_stored_fails_a_wait", outcomes::unstored_result),
+        trial("a_duplicate_of_a_job_without_keep_is_waited_for_and_has_no_result", outcomes::duplicate),
+        trial("a_job_shows_its_progress_steps_sleep_and_checkpoint", outcomes::notes),
+        trial("handlers_show_their_keep_topic_and_stream", outcomes::handlers),
+        trial("middleware_wraps_enqueues_and_runs_in_order", extensions::middleware),
+        trial("a_layer_gets_linked_spans_whatever_the_logs_filter", extensions::layer),
+        trial("an_applications_own_subscriber_is_kept", extensions::own_subscriber),
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
@@ -48,9 +58,23 @@ fn trial(name: &str, test: impl AsyncFnOnce(Server) + Send + 'static) -> Trial {
     })
 }
 
-fn spawn(server: &Server, role: &str, arguments: &[&str]) -> Process {
+fn command(server: &Server, role: &str, arguments: &[&str]) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    Process::spawn(command.args(arguments).env_clear().env(ROLE, role).env("REDIS_URL", server.url()))
+    command.args(arguments).env_clear().env(ROLE, role).env("REDIS_URL", server.url());
+    command
+}
+
+fn spawn(server: &Server, role: &str, arguments: &[&str]) -> Process {
+    Process::spawn(&mut command(server, role, arguments))
+}
+
+/// Checks the exit code, and gives standard output and standard error.
+#[track_caller]
+fn run(server: &Server, role: &str, arguments: &[&str], code: i32) -> (String, String) {
+    let output = command(server, role, arguments).output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(output.status.code(), Some(code), "{stdout}{stderr}");
+    (stdout, stderr)
 }
 
 async fn enqueue(server: &Server, name: &str) {

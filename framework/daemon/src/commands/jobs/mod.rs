@@ -5,9 +5,10 @@ mod repair;
 mod show;
 mod why;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use windlass::{JobState, RepairAction};
 
+use super::result;
 use crate::context::Context;
 use crate::failure::Failure;
 
@@ -15,10 +16,18 @@ use crate::failure::Failure;
 pub(crate) enum Jobs {
     /// List the jobs in one state
     List(list::List),
-    /// Show a job, with its arguments and errors
+    /// Show a job, with its arguments, progress, steps and errors
     Show {
         /// The job's id, as `enqueue` and `jobs list` print it
         id: String,
+    },
+    /// Print what a job returned, as JSON
+    Result {
+        /// The job's id
+        id: String,
+        /// Wait for the job to end
+        #[arg(long)]
+        wait: bool,
     },
     /// Say why a job is not running, and what will change that
     Why {
@@ -38,6 +47,7 @@ impl Jobs {
         match self {
             Self::List(list) => list.run(context).await,
             Self::Show { id } => show::run(context, &id.trim().parse()?).await,
+            Self::Result { id, wait } => result::run(context, &id.trim().parse()?, wait).await,
             Self::Why { id } => why::run(context, &id.trim().parse()?).await,
             Self::Retry(jobs) => jobs.run(RepairAction::Retry, context).await,
             Self::Cancel(jobs) => jobs.run(RepairAction::Cancel, context).await,
@@ -47,5 +57,12 @@ impl Jobs {
 }
 
 fn state_parser() -> impl TypedValueParser<Value = JobState> {
-    PossibleValuesParser::new(JobState::ALL.iter().map(|state| state.as_str())).try_map(|name| name.parse())
+    let listed = JobState::ALL.iter().map(|state| PossibleValue::new(state.as_str()));
+    // Known, so that their error can say more than that they are not.
+    let ended =
+        [JobState::Done, JobState::Cancelled].map(|state| PossibleValue::new(state.as_str()).hide(true));
+    PossibleValuesParser::new(listed.chain(ended)).try_map(|name| {
+        let state = JobState::ALL.iter().copied().find(|state| state.as_str() == name);
+        state.ok_or(format!("{name} jobs are not listed; `jobs show ID` finds one while its outcome is kept"))
+    })
 }

@@ -1,0 +1,163 @@
+//! `topics`
+
+use futures_util::future::try_join_all;
+use serde::Serialize;
+use serde_json::json;
+use serde_json::value::RawValue;
+use windlass::{Admin, Client, Handler, SubscriberInfo, TopicInfo};
+
+use crate::context::Context;
+use crate::failure::Failure;
+use crate::operations::Done;
+use crate::operations::queues::check_among;
+use crate::output::{remark, row};
+use crate::values::{MaxBacklog, max_backlog, show_duration, show_seconds};
+
+const TOPICS_AT_ONCE: usize = 64;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Topics {
+    /// List the topics, with each subscriber and how far behind it is
+    List {
+        /// List this topic alone
+        topic: Option<String>,
+    },
+    /// Store a message for each handler and subscriber of a topic
+    Publish {
+        /// The topic's name
+        topic: String,
+        /// The message, as any JSON value
+        #[arg(value_name = "JSON", value_parser = message, allow_negative_numbers = true)]
+        message: Box<RawValue>,
+    },
+    /// End a subscription, and delete the messages that were kept for it alone
+    Unsubscribe {
+        /// The topic's name
+        topic: String,
+        /// The subscriber's name, as `topics list` prints it
+        name: String,
+    },
+    /// Refuse messages while a topic has this many
+    MaxBacklog {
+        /// The topic's name
+        topic: String,
+        /// A number of messages, or none to lift the limit
+        #[arg(value_parser = max_backlog, allow_negative_numbers = true)]
+        messages: MaxBacklog,
+    },
+    /// Remove a topic, with its subscribers and its limit
+    Remove {
+        /// The topic's name
+        topic: String,
+        /// Remove it even if it has messages, and them with it
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+#[derive(Serialize)]
+struct Document {
+    topics: Vec<TopicInfo>,
+}
+
+fn message(text: &str) -> Result<Box<RawValue>, String> {
+    serde_json::from_str(text)
+        .map_err(|error| format!(r#"it is not valid JSON: {error}; write '{{"name":…}}', or '"text"'"#))
+}
+
+impl Topics {
+    pub(super) async fn run(self, context: &mut Context) -> Result<(), Failure> {
+        let client = context.connect().await?;
+        let admin = client.admin();
+        let done = match self {
+            Self::List { topic } => return list(&admin, topic, context).await,
+            Self::Publish { topic, message } => publish(&client, &topic, &message).await?,
+            Self::Unsubscribe { topic, name } => unsubscribe(&admin, &topic, &name).await?,
+            Self::MaxBacklog { topic, messages } => set_max_backlog(&admin, &topic, messages).await?,
+            Self::Remove { topic, force } => remove(&admin, &topic, force).await?,
+        };
+        context.confirm(&done.line, &done.document)
+    }
+}
+
+async fn check_known(admin: &Admin, topic: &str) -> Result<(), Failure> {
+    let mut known = admin.topics().await?;
+    known.extend(Handler::linked()?.iter().filter_map(|handler| handler.topic()).map(String::from));
+    check_among("topic", topic, known)
+}
+
+async fn publish(client: &Client, topic: &str, message: &RawValue) -> Result<Done, Failure> {
+    // First, so that no failure follows a message that went in.
+    let subscribers = client.admin().topic(topic).await?.map_or(0, |topic| topic.subscriber_count);
+    client.publish(topic, message).await?;
+    let note = if subscribers == 0 { ", which has no subscriber yet and keeps the message" } else { "" };
+    let document = json!({"topic": topic, "subscriber_count": subscribers});
+    Ok(Done { line: format!("published to {topic}{note}"), document })
+}
+
+async fn unsubscribe(admin: &Admin, topic: &str, name: &str) -> Result<Done, Failure> {
+    check_known(admin, topic).await?;
+    admin.unsubscribe(topic, name).await?;
+    let document = json!({"topic": topic, "unsubscribed": name});
+    Ok(Done { line: format!("unsubscribed {name} from {topic}"), document })
+}
+
+async fn set_max_backlog(admin: &Admin, topic: &str, messages: Option<u64>) -> Result<Done, Failure> {
+    check_known(admin, topic).await?;
+    admin.set_topic_max_backlog(topic, messages).await?;
+    let line = match messages {
+        Some(messages) => format!("limited the backlog of {topic} to {messages}"),
+        None => format!("lifted the limit on the backlog of {topic}"),
+    };
+    Ok(Done { line, document: json!({"topic": topic, "max_backlog": messages}) })
+}
+
+async fn remove(admin: &Admin, topic: &str, force: bool) -> Result<Done, Failure> {
+    check_known(admin, topic).await?;
+    let messages = admin.remove_topic(topic, force).await.map_err(|error| {
+        Failure::from(error).reword(|cause| cause.replace("force the removal", "pass --force"))
+    })?;
+    let line =
+        format!("removed {topic}, and {messages} message{} with it", if messages == 1 { "" } else { "s" });
+    Ok(Done { line, document: json!({"topic": topic, "removed_messages": messages}) })
+}
+
+async fn list(admin: &Admin, topic: Option<String>, context: &mut Context) -> Result<(), Failure> {
+    let names = match topic {
+        Some(topic) => check_known(admin, &topic).await.map(|()| vec![topic])?,
+        None => admin.topics().await?,
+    };
+    let mut topics = Vec::new();
+    for names in names.chunks(TOPICS_AT_ONCE) {
+        topics.extend(try_join_all(names.iter().map(|name| admin.topic(name))).await?.into_iter().flatten());
+    }
+    if context.json {
+        return context.output.json(&Document { topics });
+    }
+    let header = row(["TOPIC", "MESSAGES", "MAX_BACKLOG", "SUBSCRIBER", "BEHIND", "IDLE", "EXPIRES_AFTER"]);
+    context.output.table([header].into_iter().chain(topics.iter().flat_map(topic_rows)))?;
+    for TopicInfo { name, subscriber_count, subscribers, .. } in &topics {
+        let listed = subscribers.len() as u64;
+        if listed < *subscriber_count {
+            remark(&format!(
+                "{name} has {subscriber_count} subscribers; only the {listed} slowest are listed"
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// One for each subscriber, and each whole, for `grep`.
+fn topic_rows(topic: &TopicInfo) -> Vec<Vec<String>> {
+    let limit = topic.max_backlog.map_or("none".into(), |messages| messages.to_string());
+    let own = row([&topic.name, &topic.messages.to_string(), &limit]);
+    if topic.subscribers.is_empty() {
+        return vec![[own, row(["(none)", "", "", ""])].concat()];
+    }
+    topic.subscribers.iter().map(|subscriber| [own.clone(), subscriber_cells(subscriber)].concat()).collect()
+}
+
+fn subscriber_cells(subscriber: &SubscriberInfo) -> Vec<String> {
+    let expiry = subscriber.expires_after.map_or("never".into(), show_duration);
+    row([&subscriber.name, &subscriber.behind.to_string(), &show_seconds(subscriber.idle), &expiry])
+}
