@@ -89,9 +89,25 @@ impl Finisher<'_> {
         for batch in &completions.all {
             self.until_answered(|| store.complete(&process.consumer, batch)).await;
         }
+        self.save_last_progress(finished).await;
         for batch in &steps.all {
             self.warn_of_unhandled(batch);
             self.until_answered(|| store.settle(&process.consumer, batch)).await;
+        }
+    }
+
+    /// No heartbeat follows the end of a run, and its job may be on show for days.
+    async fn save_last_progress(&self, finished: &[Finished]) {
+        let ServedQueue { store, process, holdings, .. } = self.queue;
+        let unsaved = |(ticket, _): &Finished| {
+            let held = &holdings.lock()[*ticket];
+            Some((held.claim, held.context.take_progress()?))
+        };
+        let living_on = finished.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Next(_)));
+        let progress: Vec<_> = living_on.filter_map(unsaved).collect();
+        // Tried once, because it must not hold up the outcomes, as it would at `maxmemory`.
+        if let Err(error) = store.save_progress(&process.consumer, &progress).await {
+            tracing::debug!(%error, "could not save the last progress of jobs");
         }
     }
 
