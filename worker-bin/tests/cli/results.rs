@@ -51,12 +51,13 @@ async fn a_job_that_dies_or_is_cancelled_fails_the_wait_with_the_reason() {
 }
 
 #[tokio::test]
-async fn a_long_wait_says_why_and_an_interrupt_leaves_the_job_alone() {
+async fn a_long_wait_says_why_and_a_signal_leaves_the_job_alone() {
     let (rig, _server) = Rig::start().await;
     let (mut waiting, id) = waiter(&rig).await;
     waiting.logged("It has no live worker on queue").await;
-    waiting.signal(Signal::INT);
-    assert_eq!(waiting.exited().await.signal(), Some(Signal::INT.as_raw()));
+    // Not SIGINT, which is ignored when a shell has started the tests in the background.
+    waiting.signal(Signal::TERM);
+    assert_eq!(waiting.exited().await.signal(), Some(Signal::TERM.as_raw()));
 
     let ran = rig.run(&["jobs", "result", &id]);
     assert!(ran.code == Some(75) && ran.stderr.contains("has not ended; add --wait"), "{}", ran.stderr);
