@@ -6,6 +6,7 @@ use super::dice::Dice;
 use super::reference::Model;
 use super::rig::Rig;
 use super::step::{ACTIONS, Number, Outcome};
+use super::together;
 use crate::JobState::{self, Dead, Ready, Running, Scheduled, Waiting};
 use crate::RepairAction;
 use crate::store::SCRIPTS;
@@ -58,8 +59,9 @@ pub(super) fn required() -> BTreeSet<String> {
     all.extend([Retry(0), Bury, Snooze(0), Cancel, AwaitLock(0), Defer, Leave].map(outcome));
     all.extend(JobState::ALL.iter().flat_map(|&state| ACTIONS.map(|action| repair(action, state))));
     all.extend((0..Dice::ROWS).map(row));
-    let belongs_to_a_queue =
-        |file: &&str| !file.starts_with("lock/") && !["denied", "presence"].contains(file);
+    let belongs_to_a_queue = |file: &&str| {
+        !file.starts_with("lock/") && !["denied", "presence"].contains(file) && !together::must_run(file)
+    };
     all.extend(SCRIPTS.iter().map(|&(file, _)| file).filter(belongs_to_a_queue).map(script));
     all
 }
@@ -102,10 +104,10 @@ fn moved(from: Option<JobState>, to: Option<JobState>) -> String {
     )
 }
 
-fn row(row: usize) -> String {
+pub(super) fn row(row: usize) -> String {
     format!("the dice threw row {row}")
 }
 
-fn script(file: &str) -> String {
+pub(super) fn script(file: &str) -> String {
     format!("{file}.lua ran")
 }

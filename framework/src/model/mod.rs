@@ -2,15 +2,17 @@
 //!
 //! `TEST_SEED=7 cargo test --workspace --lib model::` replays one run. To add a feature, give it a variant in
 //! `step`, a row in `dice`, its rule in `reference`, an arm in `rig` and its rare turns in `coverage`. The rules
-//! for its keys go in `disagreements`.
+//! for its keys go in `disagreements`. What goes from one queue to another has its own model, in `together`.
 
 mod coverage;
 mod dice;
 mod reference;
 mod rig;
 mod step;
+mod together;
 
 use std::collections::BTreeSet;
+use std::fmt::Debug;
 use std::panic::resume_unwind;
 use std::thread::{self, JoinHandle};
 
@@ -26,14 +28,18 @@ const MOST_RUNS: u64 = 100;
 
 #[test]
 fn redis_follows_the_model_through_any_steps() {
-    if let Ok(seed) = std::env::var("TEST_SEED") {
-        run(seed.parse().expect("TEST_SEED is a number"));
+    run_until_covered(coverage::required(), 8, run);
+}
+
+/// Runs at least `fewest` seeds, or only the one in `TEST_SEED`.
+fn run_until_covered(mut missed: BTreeSet<String>, fewest: u64, run: fn(u64) -> BTreeSet<String>) {
+    if let Some(seed) = chosen_seed() {
+        run(seed);
         return;
     }
-    let mut missed = coverage::required();
     for first in (0..MOST_RUNS).step_by(RUNS_AT_ONCE) {
         // A change to the dice changes every run, so a few more may be needed to cover everything.
-        if first >= sized(8, MOST_RUNS) && missed.is_empty() {
+        if first >= sized(fewest, MOST_RUNS) && missed.is_empty() {
             break;
         }
         let runs: [_; RUNS_AT_ONCE] =
@@ -45,11 +51,15 @@ fn redis_follows_the_model_through_any_steps() {
     assert!(missed.is_empty(), "no run came to these: {missed:#?}");
 }
 
+fn chosen_seed() -> Option<u64> {
+    std::env::var("TEST_SEED").ok().map(|seed| seed.parse().expect("TEST_SEED is a number"))
+}
+
 /// Gives what it covered.
 #[tokio::main(flavor = "current_thread")]
 async fn run(seed: u64) -> BTreeSet<String> {
     let (mut rig, mut dice) = (Rig::new().await, Dice::new(seed));
-    let mut history = History { seed, steps: 0, lines: Vec::new() };
+    let mut history = History::new(seed);
     for _ in 0..STEPS_A_RUN {
         let (step, twice) = (dice.next_step(&rig.model), dice.sends_twice());
         history.take(&mut rig, step, twice).await;
@@ -69,9 +79,17 @@ struct History {
 }
 
 impl History {
-    async fn take(&mut self, rig: &mut Rig, step: Step, twice: bool) {
+    fn new(seed: u64) -> Self {
+        Self { seed, steps: 0, lines: Vec::new() }
+    }
+
+    fn note(&mut self, step: &impl Debug, twice: bool) {
         self.steps += 1;
         self.lines.push(format!("{:3} {step:?}{}", self.steps, if twice { ", twice" } else { "" }));
+    }
+
+    async fn take(&mut self, rig: &mut Rig, step: Step, twice: bool) {
+        self.note(&step, twice);
         let (jobs, runs) = (rig.model.last_number, rig.model.runs.len());
         rig.take(&step, twice).await;
         self.lines.extend((jobs + 1..=rig.model.last_number).map(|number| format!("      made #{number}")));

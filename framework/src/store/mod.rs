@@ -29,6 +29,8 @@ mod schedules;
 mod scripts;
 mod sender;
 mod servers;
+#[cfg(test)]
+mod single_steps;
 mod spare;
 mod subscriber;
 mod topics;
@@ -62,6 +64,8 @@ pub(crate) use schedules::{Declaration, Look};
 pub(crate) use scripts::SCRIPTS;
 pub(crate) use sender::{Sender, Senders};
 pub(crate) use servers::{Hazard, ServerFacts};
+#[cfg(test)]
+pub(crate) use single_steps::StoredParcel;
 pub(crate) use topics::{Bookmark, HANDLER_PREFIX, TopicStore};
 pub(crate) use upkeep::{Retention, Survey};
 pub(crate) use wake::Wake;

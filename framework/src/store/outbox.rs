@@ -31,7 +31,7 @@ impl Parcel {
     }
 
     /// Turns word of a death into the job that it calls for.
-    fn opened(self, source: &str) -> Result<Self, Error> {
+    pub(super) fn opened(self, source: &str) -> Result<Self, Error> {
         let position = self.position;
         let envelope = match self.kind.as_str() {
             "job" | "cancel" | "ended" => return Ok(self),

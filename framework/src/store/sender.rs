@@ -4,6 +4,7 @@ use crate::job::Serial;
 
 /// An identity under which calls are numbered, so that Redis can tell a resend from a new call.
 /// It must have one call in flight at a time, which `&mut` ensures.
+#[cfg_attr(test, derive(Clone))]
 pub(crate) struct Sender {
     id: Serial,
     calls: u64,
