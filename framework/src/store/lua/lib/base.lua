@@ -19,7 +19,8 @@ end
 -- Asks about a stream or a group that may be missing. A denial must not pass for that.
 local function group_call(command, ...)
   local reply = redis.pcall(command, ...)
-  if reply.err and (string.find(reply.err, "can't run this command") or string.find(reply.err, 'no permissions')) then
+  local fault = type(reply) == 'table' and reply.err
+  if fault and (string.find(fault, "can't run this command") or string.find(fault, 'no permissions')) then
     error('NOPERM the user may not run ' .. command, 0)
   end
   return reply
