@@ -25,10 +25,15 @@ local function load_subscriber(name)
   return read_subscriber(name, call('HGET', SUBSCRIBERS, name))
 end
 
+-- A new subscriber is at 0-0, so only the number shows that a message was trimmed before it came.
+local function is_ahead_of(subscriber, position, number)
+  return is_later(position, subscriber.position) and number > subscriber.number
+end
+
 -- Notes that it was heard from, and moves it forward to `position`, if that is given.
 local function save_subscriber(subscriber, position, number)
   local name = subscriber.name
-  if position and is_later(position, subscriber.position) then
+  if position and is_ahead_of(subscriber, position, number) then
     call('ZREM', POSITIONS, place_of(name, subscriber.position))
     subscriber.position, subscriber.number = position, number
   end
