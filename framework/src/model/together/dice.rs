@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
+use super::drain;
 use super::reference::{Job, Model, Place};
 use super::step::{
     BATCHES, BatchNumber, FEEDS, Failure, Note, PROCESSES, QUEUES, READERS, Relayer, RunIndex, Slot, Source,
@@ -29,11 +30,12 @@ enum Theme {
 const KINDS: &[(Theme, usize, Throw)] = &[
     (Theme::Always, 1, |dice, _| Some(Step::Wait { hours: dice.rng.u64(2..12) })),
     (Theme::Notes, 5, Dice::enqueue),
-    (Theme::Always, 14, Dice::read),
+    (Theme::Always, 18, Dice::read),
     (Theme::Always, 10, Dice::succeed),
+    (Theme::Always, 2, Dice::follow_up_under_the_same_key),
     (Theme::Always, 6, Dice::fail),
     (Theme::Always, 2, |dice, model| dice.run(model).map(Step::Crash)),
-    (Theme::Notes, 8, |dice, model| dice.run_of(model, |job| job.crashes > 0).map(Step::Crash)),
+    (Theme::Notes, 16, |dice, model| dice.run_of(model, |job| job.crashes > 0).map(Step::Crash)),
     (Theme::Always, 1, |dice, _| Some(Step::HandBack { queue: dice.queue(), worker: dice.process() })),
     (Theme::Notes, 2, Dice::adopt),
     (Theme::Notes, 12, Dice::note),
@@ -45,10 +47,10 @@ const KINDS: &[(Theme, usize, Throw)] = &[
     (Theme::Always, 1, |dice, _| Some(Step::Tidy(dice.queue()))),
     (Theme::Messages, 2, |dice, _| Some(Step::MaxBacklog(dice.queue(), dice.maybe(50, 0..6)))),
     (Theme::Always, 1, |_, _| Some(Step::Listen { hours: 1 })),
-    (Theme::Batches, 4, Dice::open),
+    (Theme::Batches, 3, Dice::open),
     (Theme::Batches, 9, Dice::add),
-    (Theme::Batches, 3, Dice::add_as_member),
-    (Theme::Batches, 4, Dice::end),
+    (Theme::Batches, 6, Dice::add_as_member),
+    (Theme::Batches, 7, Dice::end),
     (Theme::Always, 9, Dice::read_outbox),
     (Theme::Always, 12, Dice::deliver_page),
     (Theme::Always, 4, |dice, model| {
@@ -68,6 +70,7 @@ const KINDS: &[(Theme, usize, Throw)] = &[
     }),
     (Theme::Messages, 6, |dice, model| Some(Step::ReadTopic { reader: *dice.pick(model.readers.keys())? })),
     (Theme::Messages, 5, Dice::ack_topic),
+    (Theme::Messages, 20, Dice::outlive_a_subscription),
     (Theme::Messages, 1, |dice, model| Some(Step::Unsubscribe(dice.pick(model.topic.subscribers.keys())?))),
     (Theme::Messages, 1, |dice, _| Some(Step::TopicMaxBacklog(dice.maybe(60, 1..6)))),
     (Theme::Messages, 1, |dice, _| dice.chance(20).then(|| Step::RemoveTopic { force: dice.rng.bool() })),
@@ -124,9 +127,15 @@ impl Dice {
         let first = self.run(model)?;
         let second =
             self.run(model).filter(|&run| run != first && model.runs[run].is_beside(model.runs[first]));
-        let most = if has_room(model) { 2 } else { 0 };
+        let most = if has_room(model) && self.chance(60) { 2 } else { 0 };
         let runs = [first].into_iter().chain(second);
         Some(Step::Succeed(runs.map(|run| (run, self.specs(0, most))).collect()))
+    }
+
+    fn follow_up_under_the_same_key(&mut self, model: &Model) -> Option<Step> {
+        let run = self.run_of(model, |job| job.spec.unique == Some(Unique::UntilEnd))?;
+        let spec = Spec { queue: model.runs[run].queue, unique: Some(Unique::UntilEnd), ..self.spec() };
+        Some(Step::Succeed(vec![(run, vec![spec])]))
     }
 
     fn fail(&mut self, model: &Model) -> Option<Step> {
@@ -172,19 +181,23 @@ impl Dice {
     }
 
     fn add(&mut self, model: &Model) -> Option<Step> {
-        let batch = self.batch(model).filter(|_| has_room(model))?;
+        let batch = self.batch(model).filter(|_| has_room_for_members(model))?;
         Some(Step::Add { batch, by_member: false, jobs: self.specs(1, 3) })
     }
 
     /// A former owner can do this too.
     fn add_as_member(&mut self, model: &Model) -> Option<Step> {
-        let batch = model.runs[self.run(model)?].batch?;
+        let run =
+            if self.chance(20) { self.run(model) } else { self.run_of(model, |job| job.batch.is_some()) };
+        let batch = model.runs[run?].batch.filter(|_| has_room_for_members(model))?;
         Some(Step::Add { batch, by_member: true, jobs: self.specs(1, 2) })
     }
 
     fn end(&mut self, model: &Model) -> Option<Step> {
-        let verb = self.pick([[Verb::Close; 5].as_slice(), &[Verb::Cancel; 3], &[Verb::Delete]].concat())?;
-        Some(Step::End { batch: self.batch(model)?, verb, forwards: self.chance(30) })
+        let verb = self.pick([[Verb::Close; 5].as_slice(), &[Verb::Cancel; 2], &[Verb::Delete]].concat())?;
+        let batch =
+            if self.chance(25) { self.batch(model)? } else { self.pick(model.jobs.values())?.batch? };
+        Some(Step::End { batch, verb, forwards: self.chance(30) })
     }
 
     fn read_outbox(&mut self, model: &Model) -> Option<Step> {
@@ -220,6 +233,25 @@ impl Dice {
     fn ack_topic(&mut self, model: &Model) -> Option<Step> {
         let (&reader, read) = self.pick(&model.readers)?;
         Some(Step::AckTopic { reader, message: *self.pick(read.iter().rev().take(3))? })
+    }
+
+    /// The next step on the way to it, which chance alone seldom finds.
+    fn outlive_a_subscription(&mut self, model: &Model) -> Option<Step> {
+        let (name, last_read) = (READERS[0], model.last_read(0));
+        let is_subscribed = model.topic.subscribers.contains_key(name);
+        if model.milestones.contains("a reader outlived its subscription") {
+            None
+        } else if model.topic_length() == 0 {
+            self.send(model, Source::Topic)
+        } else if last_read == 0 && !(is_subscribed && model.readers.contains_key(&0)) {
+            Some(Step::Subscribe { reader: 0, expiry_hours: None })
+        } else if last_read == 0 || model.has_outlived(0) {
+            Some(Step::ReadTopic { reader: 0 })
+        } else if !is_subscribed && model.has_missed_messages(0) {
+            Some(Step::Subscribe { reader: 1, expiry_hours: Some(10) })
+        } else {
+            drain::for_messages(model)
+        }
     }
 
     /// Mostly an open one, and now and then one that is gone.
@@ -298,4 +330,8 @@ impl Dice {
 
 fn has_room(model: &Model) -> bool {
     model.jobs.len() < CROWD
+}
+
+fn has_room_for_members(model: &Model) -> bool {
+    model.jobs.values().filter(|job| job.is_awaited).count() < CROWD / 2
 }

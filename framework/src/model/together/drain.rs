@@ -20,7 +20,7 @@ pub(super) fn tidying_up() -> Vec<Step> {
     steps
 }
 
-fn for_messages(model: &Model) -> Option<Step> {
+pub(super) fn for_messages(model: &Model) -> Option<Step> {
     if let Some(name) = READERS.into_iter().find(|name| model.topic.subscribers.contains_key(name)) {
         return Some(Step::Unsubscribe(name));
     }

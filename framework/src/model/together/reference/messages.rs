@@ -18,6 +18,8 @@ pub(crate) struct Topic {
 pub(crate) struct Subscriber {
     /// How many of the topic's messages it has.
     pub(crate) had: usize,
+    /// How many had been trimmed when it came.
+    start: usize,
     seen_hour: u64,
     expiry_hours: Option<u64>,
 }
@@ -138,22 +140,33 @@ impl Model {
     }
 
     pub(crate) fn subscribe(&mut self, name: &'static str, expiry_hours: Option<u64>) {
-        let had = self.heard_from(name).map(|subscriber| subscriber.had).unwrap_or(self.topic.trimmed);
-        self.topic.subscribers.insert(name, Subscriber { had, seen_hour: self.hour, expiry_hours });
+        let trimmed = self.topic.trimmed;
+        let (had, start) = self.heard_from(name).map_or((trimmed, trimmed), |it| (it.had, it.start));
+        self.topic.subscribers.insert(name, Subscriber { had, start, seen_hour: self.hour, expiry_hours });
     }
 
     /// Gives the number and the label of each message, or `None` if the reader is not subscribed.
     pub(crate) fn read_topic(&mut self, reader: usize) -> Option<Vec<(u64, Number)>> {
         let had = self.heard_from(READERS[reader])?.had;
-        let last = self.readers[&reader].last().map_or(0, |&number| number as usize);
-        self.reach_if(
-            0 < last && last < had && had == self.topic.trimmed,
-            "a reader outlived its subscription",
-        );
+        let (last, has_more) = (self.last_read(reader), self.topic_length() > 0);
+        self.reach_if(has_more && self.has_outlived(reader), "a reader outlived its subscription");
         let messages: Vec<_> =
             (1..).zip(self.sent[&Source::Topic].iter().copied()).skip(had.max(last)).collect();
         self.readers.entry(reader).or_default().extend(messages.iter().map(|&(number, _)| number));
+        if messages.is_empty() {
+            self.look_after_topic();
+        }
         Some(messages)
+    }
+
+    /// Whether it has missed messages, and another reader has just subscribed under its name.
+    pub(crate) fn has_outlived(&self, reader: usize) -> bool {
+        let subscriber = self.topic.subscribers.get(READERS[reader]);
+        self.has_missed_messages(reader) && subscriber.is_some_and(|it| it.had == it.start)
+    }
+
+    pub(crate) fn has_missed_messages(&self, reader: usize) -> bool {
+        (1..self.topic.trimmed).contains(&self.last_read(reader))
     }
 
     /// Gives whether it is subscribed.
@@ -183,6 +196,10 @@ impl Model {
 
     pub(crate) fn topic_length(&self) -> u64 {
         (self.sent[&Source::Topic].len() - self.topic.trimmed) as u64
+    }
+
+    pub(crate) fn last_read(&self, reader: usize) -> usize {
+        self.readers.get(&reader).and_then(|read| read.last()).map_or(0, |&number| number as usize)
     }
 
     fn is_topic_full(&self) -> bool {

@@ -56,7 +56,7 @@ pub(super) struct Job {
     pub(super) place: Place,
     pub(super) batch: Option<BatchNumber>,
     /// Its batch waits for it.
-    is_awaited: bool,
+    pub(super) is_awaited: bool,
     /// What it is told, if it is a callback.
     pub(super) counts: Option<BatchCounts>,
     /// The feed whose message it is, until its first run.

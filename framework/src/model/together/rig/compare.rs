@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use futures_util::future::try_join_all;
 use windlass_test_support::disagreements;
 
-use super::{LIST, Rig, STREAM, hour_of, key, label_in};
+use super::{LIST, Rig, STREAM, TOPIC, hour_of, key, label_in};
 use crate::job::Serial;
 use crate::model::step::{HOUR, Number};
 use crate::model::together::reference::{Content, Notes, Place};
-use crate::model::together::step::{BATCHES, QUEUES, Slot, Source};
+use crate::model::together::step::{BATCHES, FEEDS, QUEUES, Slot, Source, Spec, Step};
 use crate::store::{Search, StoredJob};
 use crate::{BatchCounts, Client, JobState, Progress, StepInfo};
 
@@ -25,18 +25,21 @@ struct Facts {
 }
 
 impl Rig<'_> {
-    pub(super) async fn compare(&mut self) {
-        for queue in QUEUES {
+    pub(super) async fn compare(&mut self, step: &Step) {
+        let changed = self.only_slot_of(step);
+        let may_have_changed = |slot: &Slot| changed.is_none_or(|changed| changed == *slot);
+        for queue in QUEUES.into_iter().filter(may_have_changed) {
             self.compare_jobs(queue).await;
             self.compare_notes(queue).await;
             let found =
                 disagreements(self.connections.get_mut(queue).unwrap(), Client::DEFAULT_NAMESPACE, queue);
             assert!(found.is_empty(), "the keys of {queue} disagree: {found:#?}");
         }
-        for source in QUEUES.into_iter().chain([BATCHES]) {
+        for source in QUEUES.into_iter().chain([BATCHES]).filter(may_have_changed) {
             self.compare_outbox(source);
         }
-        self.compare_endings().await;
+        // Time alone changes these.
+        self.compare_endings(may_have_changed).await;
         self.compare_batches().await;
         self.compare_topic().await;
     }
@@ -63,6 +66,39 @@ impl Rig<'_> {
 
     pub(super) fn number_of(&self, id: Serial) -> Option<Number> {
         self.model.jobs.keys().copied().find(|number| self.ids.get(number) == Some(&id))
+    }
+
+    /// A script has the keys of one slot, so there is no need to look at the others.
+    fn only_slot_of(&self, step: &Step) -> Option<Slot> {
+        Some(match *step {
+            Step::Wait { .. } | Step::Listen { .. } | Step::Forward(_) | Step::End { forwards: true, .. } => {
+                return None;
+            }
+            Step::Enqueue(Spec { queue, .. })
+            | Step::Read { queue, .. }
+            | Step::HandBack { queue, .. }
+            | Step::Repair(_, queue, _)
+            | Step::Promote(queue)
+            | Step::Evict(queue)
+            | Step::Tidy(queue)
+            | Step::MaxBacklog(queue, _) => queue,
+            Step::Succeed(ref runs) => self.model.runs[runs[0].0].queue,
+            Step::Fail(run, _) | Step::Crash(run) | Step::Adopt(run) | Step::Note { run, .. } => {
+                self.model.runs[run].queue
+            }
+            Step::Open { .. } | Step::Add { .. } | Step::End { .. } => BATCHES,
+            Step::ReadOutbox { source: slot, .. } | Step::DeliverPage { target: slot, .. } => slot,
+            Step::RemoveDelivered { forwarder } => self.model.pages[&forwarder].source,
+            Step::RelayDeliver(relayer) | Step::TakeTurns(relayer) => FEEDS[relayer.feed].queue,
+            Step::Send(..)
+            | Step::RelayRead { .. }
+            | Step::Subscribe { .. }
+            | Step::ReadTopic { .. }
+            | Step::AckTopic { .. }
+            | Step::Unsubscribe(_)
+            | Step::TopicMaxBacklog(_)
+            | Step::RemoveTopic { .. } => TOPIC,
+        })
     }
 
     async fn compare_jobs(&mut self, name: Slot) {
@@ -117,8 +153,13 @@ impl Rig<'_> {
         }
     }
 
-    async fn compare_endings(&mut self) {
+    async fn compare_endings(&mut self, may_have_changed: impl Fn(&Slot) -> bool) {
         for (number, ending) in &self.model.endings {
+            if !may_have_changed(&ending.queue)
+                && ending.outcome.is_some_and(|(_, last)| last > self.model.hour)
+            {
+                continue;
+            }
             let shown = self.store.queue(ending.queue).show(self.ids[number]).await.unwrap();
             let stored =
                 shown.map(|job| (job.state, String::from_utf8_lossy(job.envelope.payload()).into_owned()));

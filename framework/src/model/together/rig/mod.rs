@@ -75,7 +75,7 @@ impl<'a> Rig<'a> {
         for _ in 0..calls {
             self.set_clocks();
             self.send(step, sends).await;
-            self.compare().await;
+            self.compare(step).await;
         }
     }
 
