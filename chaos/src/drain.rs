@@ -1,33 +1,45 @@
 //! Lets a healed deployment finish its work, and notes what remains in it.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
-use windlass::{Admin, Client, JobId, JobState, QueueStats};
+use windlass::{Admin, BatchInfo, BatchState, Client, JobId, JobState, QueueStats};
 use windlass_test_support::Server;
 
 use crate::deployment::Deployment;
-use crate::workloads::QUEUES;
+use crate::history::{Counts, Origin};
+use crate::workloads::{self, QUEUES, batches, list, topics};
 
 /// How long nothing may move before it counts as stuck. It only bounds a failure, so it is generous.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 const LOOK_EVERY: Duration = Duration::from_millis(100);
-/// Longer than Redis keeps receipts and removed schedules.
+/// Longer than Redis keeps receipts, outcomes, finished batches and removed schedules.
 const PAST_ALL_RETENTION: Duration = Duration::from_secs(3600);
-/// The endings of the keys that an empty queue and the catalogue keep.
-const PERMANENT: [&str; 3] = ["}:meta", "{#catalog}:queues", "{#catalog}:schedules:stamp"];
+/// The endings of the keys that an empty queue, a topic with subscribers and the catalogue keep.
+const PERMANENT: [&str; 6] = [
+    "}:meta",
+    "}:subscribers",
+    "}:positions",
+    "{#catalog}:queues",
+    "{#catalog}:topics",
+    "{#catalog}:schedules:stamp",
+];
 
 #[derive(Default)]
 pub(crate) struct Remains {
     pub(crate) stuck: Vec<String>,
     pub(crate) dead: HashMap<JobId, Dead>,
+    pub(crate) batches: HashMap<u64, Counts>,
     pub(crate) totals: Totals,
     pub(crate) keys: usize,
     pub(crate) stray_keys: Vec<String>,
 }
 
 pub(crate) struct Dead {
+    /// `None` for the job of a tick.
+    pub(crate) origin: Option<Origin>,
     pub(crate) attempts: u32,
     pub(crate) crashes: u32,
 }
@@ -38,24 +50,37 @@ pub(crate) struct Totals {
     pub(crate) done: u64,
     pub(crate) failed: u64,
     pub(crate) died: u64,
+    pub(crate) cancelled: u64,
     pub(crate) recovered: u64,
 }
 
 /// `workers` are the ids of those that are alive.
 pub(crate) async fn drain(client: &Client, deployment: &Deployment, workers: &[u32]) -> Remains {
     let admin = client.admin();
-    let stats =
-        until_none(async || admin.stats().await.unwrap(), |all| all.iter().map(QueueStats::unfinished).sum())
-            .await;
-    let stuck =
-        stats.iter().filter(|queue| queue.unfinished() > 0).map(|queue| format!("{queue:?}")).collect();
+    let ended = Cell::new(0);
+    let look = async || {
+        let mut left = on_the_way(&admin, deployment).await;
+        let stats = admin.stats().await.unwrap();
+        left.extend(stats.iter().map(|queue| (queue.unfinished(), format!("{queue:?}"))));
+        // A look is no snapshot, so work can pass it by. It cannot pass two by without ending a job.
+        let now = stats.iter().map(|it| it.totals.done + it.totals.died + it.totals.cancelled).sum();
+        left.push(((ended.replace(now) != now).into(), "jobs go on ending".into()));
+        (stats, left)
+    };
+    let (stats, left) = until_none(look, |(_, left)| left.iter().map(|(count, _)| count).sum()).await;
+    let stuck = left.into_iter().filter(|&(count, _)| count > 0).map(|(_, what)| what).collect();
     let sum = |count: fn(&QueueStats) -> u64| stats.iter().map(count).sum();
     let totals = Totals {
         done: sum(|queue| queue.totals.done),
         failed: sum(|queue| queue.totals.failed),
         died: sum(|queue| queue.totals.died),
+        cancelled: sum(|queue| queue.totals.cancelled),
         recovered: sum(|queue| queue.totals.recovered),
     };
+
+    let counted = |batch: BatchInfo| (batch.key.parse().unwrap(), batch.counts.into());
+    let batches = all_batches(&admin).await.into_iter().map(counted).collect();
+    deployment.home_of(batches::HOME).await.advance_clock(batches::HOME, PAST_ALL_RETENTION);
 
     let mut dead = HashMap::new();
     for queue in QUEUES {
@@ -64,7 +89,41 @@ pub(crate) async fn drain(client: &Client, deployment: &Deployment, workers: &[u
     }
     let (keys, stray_keys) =
         until_none(async || survey_keys(deployment, workers), |(_, stray)| stray.len() as u64).await;
-    Remains { stuck, dead, totals, keys, stray_keys }
+    Remains { stuck, dead, batches, totals, keys, stray_keys }
+}
+
+/// The work that is in no queue yet: how much there is in each place, and what that is.
+async fn on_the_way(admin: &Admin, deployment: &Deployment) -> Vec<(u64, String)> {
+    let unfinished = all_batches(admin).await.into_iter().filter(|it| it.state != BatchState::Finished);
+    let mut left: Vec<_> = unfinished.map(|it| (it.counts.pending() + 1, format!("{it:?}"))).collect();
+    left.extend(admin.topic(topics::TOPIC).await.unwrap().map(|it| (it.messages, format!("{it:?}"))));
+    let items = deployment.home_of(list::LIST).await.call(&["LLEN", list::LIST]);
+    left.push((items, format!("{items} items in the list")));
+    for primary in primaries(deployment) {
+        for pattern in ["*}:outbox", "*:intake:*"] {
+            for stream in primary.call::<Vec<String>>(&["KEYS", pattern]) {
+                let entries = primary.call(&["XLEN", &stream]);
+                left.push((entries, format!("{entries} entries in {stream}")));
+            }
+        }
+    }
+    left
+}
+
+async fn all_batches(admin: &Admin) -> Vec<BatchInfo> {
+    let (mut all, mut cursor) = (Vec::new(), None);
+    loop {
+        let page = admin.batches(cursor.as_deref(), 500).await.unwrap();
+        all.extend(page.batches);
+        cursor = page.next;
+        if cursor.is_none() {
+            return all;
+        }
+    }
+}
+
+fn primaries(deployment: &Deployment) -> impl Iterator<Item = &Server> {
+    deployment.primaries().into_iter().map(|index| &deployment.servers()[index])
 }
 
 /// Looks until nothing is left, or until what is left has stopped shrinking.
@@ -90,7 +149,8 @@ async fn take_dead(admin: &Admin, queue: &str, dead: &mut HashMap<JobId, Dead>) 
         }
         for job in jobs {
             admin.delete(&job.id).await.unwrap();
-            dead.insert(job.id, Dead { attempts: job.attempts, crashes: job.crashes });
+            let origin = workloads::origin_of(&job);
+            dead.insert(job.id, Dead { origin, attempts: job.attempts, crashes: job.crashes });
         }
     }
 }
@@ -98,7 +158,7 @@ async fn take_dead(admin: &Admin, queue: &str, dead: &mut HashMap<JobId, Dead>) 
 /// How many keys there are, and those that should be gone.
 fn survey_keys(deployment: &Deployment, workers: &[u32]) -> (usize, Vec<String>) {
     let (mut count, mut stray) = (0, Vec::new());
-    for primary in deployment.primaries().into_iter().map(|index| &deployment.servers()[index]) {
+    for primary in primaries(deployment) {
         let keys: Vec<String> = primary.call(&["KEYS", "*"]);
         count += keys.len();
         stray.extend(keys.into_iter().filter(|key| !may_stay(primary, key, workers)));
@@ -107,8 +167,10 @@ fn survey_keys(deployment: &Deployment, workers: &[u32]) -> (usize, Vec<String>)
 }
 
 fn may_stay(server: &Server, key: &str, workers: &[u32]) -> bool {
-    if key.ends_with(":fence") {
+    if key.ends_with(":fence") || key.contains(":topic:") && key.contains("}:receipts") {
         server.call::<i64>(&["PTTL", key]) != -1
+    } else if key.ends_with("}:messages") || key.contains(":intake:") {
+        server.call::<u64>(&["XLEN", key]) == 0
     } else if key.ends_with("{#catalog}:workers") {
         server.call::<usize>(&["ZCARD", key]) <= workers.len()
     } else if key.contains("}:ready") {

@@ -1,14 +1,17 @@
 //! All that a trial leaves for the checks: its history, sorted out, and what was seen in Redis.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 use windlass::JobId;
 
 use crate::drain::Remains;
 use crate::fleet::Mishaps;
-use crate::history::{Ending, Enqueue, Event, Hold, Run};
+use crate::history::{
+    Callback, Ending, Enqueue, Event, Hold, Issue, Note, Origin, Publication, Receipt, Run, Verdict,
+};
 use crate::roll_call::Absences;
+use crate::workloads::batches;
 
 #[derive(Default)]
 pub(crate) struct Evidence {
@@ -18,6 +21,17 @@ pub(crate) struct Evidence {
     /// Each job's runs, oldest first.
     pub(crate) runs: HashMap<JobId, Vec<Run>>,
     pub(crate) holds: Vec<Hold>,
+    pub(crate) notes: HashMap<JobId, Vec<Note>>,
+    pub(crate) verdicts: Vec<(JobId, Verdict)>,
+    pub(crate) batches: BTreeSet<u64>,
+    /// How often one was opened that had members already.
+    pub(crate) reopenings: usize,
+    pub(crate) callbacks: Vec<Callback>,
+    pub(crate) publications: Vec<Publication>,
+    /// Those of the subscriber in each seat, oldest first.
+    pub(crate) receipts: BTreeMap<usize, Vec<Receipt>>,
+    /// How many were pushed onto the list.
+    pub(crate) items: u64,
     pub(crate) faults: BTreeMap<String, usize>,
     /// The seconds for which the schedule owes a job.
     pub(crate) ticks: Range<u64>,
@@ -34,6 +48,15 @@ impl Evidence {
             Event::Enqueued(enqueue) => self.enqueues.push(enqueue),
             Event::Ran(id, run) => self.runs.entry(id).or_insert_with(|| Vec::with_capacity(1)).push(run),
             Event::Held(hold) => self.holds.push(hold),
+            Event::Noted(id, note) => self.notes.entry(id).or_default().push(note),
+            Event::Resolved(id, verdict) => self.verdicts.push((id, verdict)),
+            Event::Opened { batch, already_added } => {
+                self.batches.insert(batch);
+                self.reopenings += usize::from(already_added > 0);
+            }
+            Event::CalledBack(callback) => self.callbacks.push(callback),
+            Event::Published(publication) => self.publications.push(publication),
+            Event::Received(seat, receipt) => self.receipts.entry(seat).or_default().push(receipt),
             Event::Fault { kind, .. } => *self.faults.entry(kind).or_default() += 1,
         }
     }
@@ -41,6 +64,17 @@ impl Evidence {
     /// Whether an `Ok` for it was a promise.
     pub(crate) fn is_confirmed(&self, enqueue: &Enqueue) -> bool {
         enqueue.is_durable || !self.may_have_lost_writes
+    }
+
+    pub(crate) fn confirmed_issues(&self) -> impl Iterator<Item = Issue> {
+        self.publications.iter().filter(|it| it.is_durable || !self.may_have_lost_writes).map(|it| it.issue)
+    }
+
+    /// Every job that ran or died, with what asked for it.
+    pub(crate) fn jobs(&self) -> impl Iterator<Item = (&JobId, Origin)> + Clone {
+        let never_ran = self.remains.dead.iter().filter(|(id, _)| !self.runs.contains_key(id));
+        let ran = self.runs.iter().map(|(id, runs)| (id, runs[0].origin));
+        ran.chain(never_ran.filter_map(|(id, dead)| Some((id, dead.origin?))))
     }
 
     pub(crate) fn is_lost(&self, id: &JobId) -> bool {
@@ -54,4 +88,9 @@ impl Evidence {
     pub(crate) fn first_success(&self, id: &JobId) -> Option<&Run> {
         self.runs_of(id).iter().find(|run| run.ending == Ending::Succeeded)
     }
+}
+
+/// Whether the job need not run at all.
+pub(crate) fn may_be_cancelled(origin: Origin) -> bool {
+    origin.batch().is_some_and(batches::is_cancelled)
 }

@@ -13,12 +13,15 @@ use crate::deployment::Setup;
 use crate::route::Route;
 use crate::trial::Trial;
 use crate::worker;
+use crate::workloads::list;
 
 pub(crate) const WORKERS: std::ops::Range<usize> = 0..3;
 pub(crate) const PRODUCERS: std::ops::Range<usize> = WORKERS.end..SEATS;
 pub(crate) const SEATS: usize = 6;
 /// The one producer that waits for no replica.
 const UNCONFIRMED: usize = SEATS - 1;
+/// Whoever adds to a batch also forwards the members of others, and would do so unconfirmed.
+pub(crate) const BATCH_USERS: std::ops::Range<usize> = PRODUCERS.start..UNCONFIRMED;
 /// Far more than the grace and the three seconds after it.
 const TIME_TO_EXIT: Duration = Duration::from_secs(30);
 
@@ -104,11 +107,11 @@ impl<'a> Fleet<'a> {
         let mut command = Command::new(&*PROGRAM);
         command.env_clear();
         if WORKERS.contains(&seat) {
-            command.args(["work", "--lease=2s", "--grace=500ms"]);
+            command.args(["work", "--lease=2s", "--grace=500ms", "--list-intake", list::INTAKE]);
             command.envs((bug == Some(Bug::AckBeforeHandler)).then_some((worker::ACKS_EARLY, "1")));
         } else {
             let (number, rate) = (self.launches, rate as usize / PRODUCERS.len());
-            command.arg("produce");
+            command.args(["produce", &format!("--seat={seat}")]);
             command.args([format!("--number={number}"), format!("--seed={seed}"), format!("--rate={rate}")]);
         }
         command.args((setup != Setup::Single && seat != UNCONFIRMED).then_some("--durability=replicas=1"));

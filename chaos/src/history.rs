@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
-use windlass::JobId;
+use windlass::{BatchCounts, JobId};
 
 use crate::workloads::Kind;
 
@@ -26,7 +26,22 @@ pub(crate) enum Event {
     Enqueued(Enqueue),
     Ran(JobId, Run),
     Held(Hold),
-    Fault { kind: String, target: String, from: Micros, until: Micros },
+    Noted(JobId, Note),
+    Resolved(JobId, Verdict),
+    Opened {
+        batch: u64,
+        already_added: usize,
+    },
+    CalledBack(Callback),
+    Published(Publication),
+    /// By the subscriber in this seat.
+    Received(usize, Receipt),
+    Fault {
+        kind: String,
+        target: String,
+        from: Micros,
+        until: Micros,
+    },
 }
 
 /// What asked for a job.
@@ -36,6 +51,36 @@ pub(crate) enum Origin {
     Enqueue(u64),
     /// With its second since 1970.
     Tick(u64),
+    /// The success of the job of the enqueue with that label.
+    FollowUp {
+        label: u64,
+        place: u8,
+    },
+    /// The death of the job of the enqueue with that label.
+    Death(u64),
+    Member {
+        batch: u64,
+        label: u64,
+    },
+    Callback(u64),
+    Message {
+        issue: Issue,
+        handler: u8,
+    },
+    /// Of the list.
+    Item(u64),
+}
+
+impl Origin {
+    /// That of an enqueue.
+    pub(crate) fn label(self) -> Option<u64> {
+        if let Self::Enqueue(label) = self { Some(label) } else { None }
+    }
+
+    /// That of a member.
+    pub(crate) fn batch(self) -> Option<u64> {
+        if let Self::Member { batch, .. } = self { Some(batch) } else { None }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -100,6 +145,75 @@ pub(crate) struct Hold {
     pub(crate) fence: u64,
     pub(crate) from: Micros,
     pub(crate) until: Micros,
+}
+
+/// A point in a run of a job with steps.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Note {
+    pub(crate) what: Noted,
+    pub(crate) run_began: Micros,
+    pub(crate) at: Micros,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Noted {
+    StepBegan(String),
+    /// `ctx.step` has returned this value.
+    StepGave(String, u64),
+    /// From this checkpoint, or 0.
+    Resumed(u32),
+    Checkpointed(u32),
+}
+
+/// What a wait for a result gave.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Verdict {
+    Output(Origin),
+    Dead,
+    Other(String),
+}
+
+/// The start of a run of a batch's callback.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Callback {
+    pub(crate) batch: u64,
+    pub(crate) counts: Counts,
+    pub(crate) at: Micros,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Counts {
+    pub(crate) total: u64,
+    pub(crate) done: u64,
+    pub(crate) dead: u64,
+    pub(crate) cancelled: u64,
+}
+
+impl From<BatchCounts> for Counts {
+    fn from(BatchCounts { total, done, dead, cancelled, .. }: BatchCounts) -> Self {
+        Self { total, done, dead, cancelled }
+    }
+}
+
+/// A message of the topic. Each publisher numbers its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct Issue {
+    pub(crate) publisher: u32,
+    pub(crate) number: u32,
+}
+
+/// A `publish` that returned `Ok`.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Publication {
+    pub(crate) issue: Issue,
+    pub(crate) is_durable: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Receipt {
+    pub(crate) issue: Issue,
+    /// Its number in the topic.
+    pub(crate) place: u64,
 }
 
 pub(crate) struct History {

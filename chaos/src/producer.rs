@@ -1,5 +1,6 @@
-//! A producer process: it enqueues at a steady rate, takes locks, and records every answer.
+//! A producer process: it enqueues at a steady rate, takes locks, fills batches, uses a topic, and records every answer.
 
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -11,8 +12,9 @@ use tokio::task::JoinSet;
 use tokio::time::MissedTickBehavior;
 use windlass::{Client, Durability, Error, ErrorKind, Job, JobHandle, LockMode};
 
+use crate::fleet::BATCH_USERS;
 use crate::history::{Answer, Enqueue, Event, History, now};
-use crate::workloads::{self, Order, locks};
+use crate::workloads::{self, Kind, Order, batches, locks, results, topics};
 
 const BATCHES_A_SECOND: u32 = 5;
 /// So that each batch also goes through `enqueue`, whose calls share round trips.
@@ -27,7 +29,9 @@ pub(crate) struct Options {
     redis_url: String,
     /// Sets it apart from every other producer of the trial.
     #[arg(long)]
-    number: u64,
+    number: u32,
+    #[arg(long)]
+    seat: usize,
     #[arg(long)]
     seed: u64,
     #[arg(long)]
@@ -44,12 +48,13 @@ pub(crate) async fn run(options: Options) -> ExitCode {
     let builder =
         Client::builder(options.redis_url).lock_mode(options.lock_mode).durability(options.durability);
     let (client, history) = (builder.connect_lazy().unwrap(), Arc::new(History::open(".")));
-    let mut rng = Rng::with_seed(options.seed ^ options.number);
+    let mut rng = Rng::with_seed(options.seed ^ u64::from(options.number));
     let _lock_users = locks::start_users(&client, &history, &mut rng);
     let producer = Producer { client, history, is_durable: options.durability != Durability::none() };
+    let _others = producer.start_topic_and_batches(options.number, options.seat);
     println!("producer started");
 
-    let (mut labels, mut calls) = (options.number * LABELS_EACH.., JoinSet::new());
+    let (mut labels, mut calls) = (u64::from(options.number) * LABELS_EACH.., JoinSet::new());
     let mut beats = tokio::time::interval(Duration::from_secs(1) / BATCHES_A_SECOND);
     // Catching up would swamp a machine that is already too busy.
     beats.set_missed_tick_behavior(MissedTickBehavior::Skip);
@@ -77,6 +82,17 @@ struct Producer {
 }
 
 impl Producer {
+    /// They go on until the set is dropped, wherever that finds them.
+    fn start_topic_and_batches(&self, number: u32, seat: usize) -> JoinSet<()> {
+        let (Self { client, history, is_durable }, mut tasks) = (self.clone(), JoinSet::new());
+        tasks.spawn(topics::publish(number, is_durable, client.clone(), history.clone()));
+        if BATCH_USERS.contains(&seat) {
+            tasks.spawn(batches::Series::resume(Path::new("."), seat).go_on(client.clone(), history.clone()));
+        }
+        tasks.spawn(async move { topics::read(seat, &client, &history).await });
+        tasks
+    }
+
     async fn enqueue(self, (order, job): (Order, Job)) {
         self.history.record(self.answered(&order, &self.client.enqueue(job).await));
     }
@@ -100,6 +116,9 @@ impl Producer {
             Err(error) => panic!("no fault explains this error: {error}"),
         };
         let Order { origin, kind, unique_key, .. } = *order;
+        if let (Kind::Awaited, Answer::Stored(id)) = (kind, &answer) {
+            tokio::spawn(results::wait_for(id.clone(), self.client.clone(), self.history.clone()));
+        }
         Event::Enqueued(Enqueue { origin, kind, answer, is_durable: self.is_durable, unique_key, at: now() })
     }
 }

@@ -21,6 +21,7 @@ pub(crate) struct Report {
     not_stored: usize,
     repeated: usize,
     dead: usize,
+    reopenings: usize,
     recovered: u64,
     faults: BTreeMap<String, usize>,
     tallies: HashMap<&'static str, Tally>,
@@ -66,6 +67,7 @@ impl Report {
             "  other enqueues: {duplicates} duplicates, {unknown} of unknown outcome, {not_stored} not stored"
         );
         println!("  {recovered} recoveries, {repeated} jobs that succeeded more than once, {dead} dead");
+        println!("  {} times a batch that had members was opened again", self.reopenings);
         println!(
             "{} unconfirmed jobs beside lossy failovers, of which {} were lost",
             self.unconfirmed, self.unconfirmed_lost
@@ -95,6 +97,7 @@ impl Report {
         let successes = |runs: &[Run]| runs.iter().filter(|run| run.ending == Ending::Succeeded).count();
         self.repeated += evidence.runs.values().filter(|runs| successes(runs) > 1).count();
         self.dead += evidence.remains.dead.len();
+        self.reopenings += evidence.reopenings;
         self.recovered += evidence.remains.totals.recovered;
         for (kind, count) in &evidence.faults {
             *self.faults.entry(kind.clone()).or_default() += count;

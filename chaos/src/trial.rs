@@ -14,11 +14,13 @@ use crate::deployment::{Deployment, Setup};
 use crate::drain;
 use crate::evidence::Evidence;
 use crate::faults::{self, Dealer, Failovers};
-use crate::fleet::{self, Fleet};
+use crate::fleet::{self, BATCH_USERS, Fleet};
 use crate::history::History;
 use crate::roll_call;
 use crate::route::Route;
+use crate::workloads::batches::Series;
 use crate::workloads::cron::Ticking;
+use crate::workloads::topics;
 
 pub(crate) struct Trial {
     pub(crate) setup: Setup,
@@ -40,7 +42,9 @@ impl Trial {
         for _ in 0..fleet::SEATS {
             routes.push(Route::to(&deployment, self.bug).await);
         }
+        topics::hold(&client).await;
         let mut fleet = Fleet::start(self, &routes, folder).await;
+        topics::release(&client).await;
         let ticking = Ticking::start(&client).await;
 
         let (until, mut rng) = (Instant::now() + self.length, Rng::with_seed(self.seed));
@@ -51,7 +55,7 @@ impl Trial {
             history: History::open(folder),
         };
         // Each fault is undone before the next of its kind, so all is healed when these return.
-        let ((), (), (deployment, mut watch), ()) = tokio::join!(
+        let ((), (), (deployment, mut watch, items), ()) = tokio::join!(
             faults::processes::inflict(dealer(), &mut fleet),
             faults::network::inflict(dealer(), &routes),
             faults::servers::inflict(dealer(), deployment, self.failovers),
@@ -59,6 +63,10 @@ impl Trial {
         );
 
         fleet.stop_producers().await;
+        for seat in BATCH_USERS {
+            Series::resume(folder, seat).finish(&client, &history, Duration::ZERO).await;
+        }
+        topics::read_to_the_end(&client, &history).await;
         let ticks = ticking.stop(&client).await;
         let absences = roll_call::hold(&client, &history, &fleet.workers()).await;
         let remains = drain::drain(&client, &deployment, &fleet.workers()).await;
@@ -72,6 +80,7 @@ impl Trial {
             inspections: watch.inspections,
             disagreements: watch.disagreements,
             ticks,
+            items,
             absences,
             remains,
             mishaps,

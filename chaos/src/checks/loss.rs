@@ -3,14 +3,16 @@
 use std::collections::HashSet;
 
 use super::Finding;
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, may_be_cancelled};
 use crate::history::{Enqueue, Origin};
 use crate::workloads::{RETRIES, cron};
 
 const FATAL_CRASHES: u32 = 4;
 
 pub(super) fn of_jobs(evidence: &Evidence) -> Finding {
-    let promised = evidence.enqueues.iter().filter(|it| evidence.is_confirmed(it)).filter_map(Enqueue::job);
+    let promised =
+        evidence.enqueues.iter().filter(|it| evidence.is_confirmed(it) && !may_be_cancelled(it.origin));
+    let promised = promised.filter_map(Enqueue::job);
     let lost = promised.clone().filter(|id| evidence.is_lost(id));
     let lost = lost.map(|id| format!("{id} never succeeded, and is not dead"));
     Finding::new(promised.count(), "enqueues", lost)

@@ -1,15 +1,19 @@
 //! The rules that a trial's evidence must keep. None of them depends on how long anything took.
 
+mod batches;
 mod exclusion;
 mod loss;
 mod once;
+mod readers;
+mod sequels;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod waiting;
 
 use crate::evidence::Evidence;
 
-/// The four promises, and what is asked of processes besides.
+/// The four promises, and what is asked of jobs that work together and of processes besides.
 pub(crate) const PROMISES: &[(&str, &[Rule])] = &[
     (
         "A confirmed job is never lost",
@@ -23,7 +27,7 @@ pub(crate) const PROMISES: &[(&str, &[Rule])] = &[
         "A job is made once, and has one owner",
         &[
             always("an enqueue that failed made no job", once::no_job_for_a_failure),
-            without_loss("one job for each enqueue and tick", once::one_job_each),
+            without_loss("one job for each enqueue, tick or other cause", once::one_job_each),
             without_loss("each outcome is counted once", once::outcomes),
             without_loss("one unfinished job for each unique key", exclusion::of_unique_jobs),
             without_loss("one holder of a lock at a time", exclusion::of_holders),
@@ -47,6 +51,24 @@ pub(crate) const PROMISES: &[(&str, &[Rule])] = &[
             always("no key or consumer is left behind", |it| {
                 Finding::new(it.remains.keys, "keys", it.remains.stray_keys.clone())
             }),
+        ],
+    ),
+    (
+        "Jobs work together",
+        &[
+            always("no follow-up is lost", sequels::follow_ups),
+            always("no on_dead job is lost", sequels::deaths),
+            without_loss("no follow-up or on_dead job comes without its cause", sequels::none_uncalled_for),
+            always("no callback is lost", sequels::callbacks),
+            without_loss("a callback has exact counts", batches::counts_are_exact),
+            without_loss("a callback comes after its members", batches::callback_is_last),
+            always("each handler gets every confirmed message", sequels::messages),
+            without_loss("each subscriber gets every confirmed message, in order", readers::of_topics),
+            always("no item of a list is lost", sequels::items),
+            without_loss("no stored step runs again", steps::do_not_run_again),
+            always("a stored step keeps its value", steps::keep_their_values),
+            without_loss("a loop resumes at its last checkpoint", steps::loops_resume),
+            without_loss("a result says how its job ended", readers::of_results),
         ],
     ),
     (

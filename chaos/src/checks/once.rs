@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::Finding;
 use crate::drain::Totals;
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, may_be_cancelled};
 use crate::history::Answer;
+use crate::workloads::batches::is_cancelled;
 
 pub(super) fn no_job_for_a_failure(evidence: &Evidence) -> Finding {
     let failed = evidence.enqueues.iter().filter(|enqueue| enqueue.answer == Answer::NotStored);
@@ -18,9 +19,9 @@ pub(super) fn no_job_for_a_failure(evidence: &Evidence) -> Finding {
 
 pub(super) fn one_job_each(evidence: &Evidence) -> Finding {
     let (mut jobs, mut violations) = (HashMap::new(), Vec::new());
-    for (id, runs) in &evidence.runs {
-        if let Some(other) = jobs.insert(runs[0].origin, id) {
-            violations.push(format!("{:?} made both {id} and {other}", runs[0].origin));
+    for (id, origin) in evidence.jobs() {
+        if let Some(other) = jobs.insert(origin, id) {
+            violations.push(format!("{origin:?} made both {id} and {other}"));
         }
     }
     for enqueue in &evidence.enqueues {
@@ -37,16 +38,22 @@ pub(super) fn one_job_each(evidence: &Evidence) -> Finding {
 
 /// A resend that stored a finished job again, or an outcome taken from a former owner, shows in the totals.
 pub(super) fn outcomes(evidence: &Evidence) -> Finding {
-    let (dead, Totals { done, failed, died, .. }) = (&evidence.remains.dead, &evidence.remains.totals);
-    let succeeded = evidence.runs.iter().filter(|(id, _)| !dead.contains_key(id));
+    let (dead, Totals { done, failed, died, cancelled, .. }) =
+        (&evidence.remains.dead, &evidence.remains.totals);
+    // No run shows whether it or a cancellation came first, so there the batch's counts stand in for the history.
+    let cut_short =
+        evidence.remains.batches.iter().filter(|(batch, _)| is_cancelled(**batch)).map(|(_, it)| it);
+    let succeeded =
+        evidence.runs.iter().filter(|(id, runs)| !dead.contains_key(id) && !may_be_cancelled(runs[0].origin));
     let planned_failures = succeeded.clone().map(|(_, runs)| runs[0].failures);
     let failures: u32 = planned_failures.chain(dead.values().map(|dead| dead.attempts)).sum();
     let totals = [
-        ("done", done, succeeded.count()),
-        ("failed", failed, failures as usize),
-        ("died", died, dead.len()),
+        ("done", done, succeeded.count() as u64 + cut_short.clone().map(|it| it.done).sum::<u64>()),
+        ("failed", failed, failures.into()),
+        ("died", died, dead.len() as u64),
+        ("cancelled", cancelled, cut_short.map(|it| it.cancelled).sum()),
     ];
-    let wrong = totals.into_iter().filter(|&(_, &counted, real)| counted != real as u64);
+    let wrong = totals.into_iter().filter(|&(_, &counted, real)| counted != real);
     let wrong =
         wrong.map(|(total, counted, real)| format!("Redis counts {counted} {total}, the history {real}"));
     Finding::new((done + failed) as usize, "outcomes", wrong)

@@ -10,7 +10,7 @@ use windlass_test_support::{Cluster, Server, Signal, eventually};
 use super::watch::Watch;
 use super::{Dealer, Failovers, linger};
 use crate::deployment::{Deployment, Setup, key_of};
-use crate::workloads::{QUEUES, locks};
+use crate::workloads::{QUEUES, batches, list, locks, topics};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum Fault {
@@ -47,26 +47,30 @@ impl Fault {
 }
 
 /// On a thread of its own, because its calls to Redis block, and would hold up the other series.
+/// It also pushes onto the list, since it alone knows where that is, and gives how many items that made.
 pub(crate) async fn inflict(
     dealer: Dealer,
     mut deployment: Deployment,
     failovers: Failovers,
-) -> (Deployment, Watch) {
+) -> (Deployment, Watch, u64) {
     let (_is_wanted, given_up) = oneshot::channel::<()>();
     let series = async move || {
         tokio::select! {
-            watch = deal(dealer, &mut deployment, failovers) => Some((deployment, watch)),
+            (watch, items) = deal(dealer, &mut deployment, failovers) => Some((deployment, watch, items)),
             _ = given_up => None,
         }
     };
     spawn_blocking(|| Handle::current().block_on(series())).await.unwrap().expect("it was not given up")
 }
 
-async fn deal(dealer: Dealer, deployment: &mut Deployment, failovers: Failovers) -> Watch {
-    let (setup, mut watch) = (deployment.setup(), Watch::new(deployment));
+async fn deal(dealer: Dealer, deployment: &mut Deployment, failovers: Failovers) -> (Watch, u64) {
+    let (setup, mut watch, mut items) = (deployment.setup(), Watch::new(deployment), 0);
+    let homes = [&QUEUES[..], &[batches::HOME, topics::TOPIC, list::LIST]].concat();
+    list::push(deployment, &mut items).await;
     let inflict = async |fault: Fault, rng: &mut Rng| {
         watch.look(deployment).await;
-        let name = if rng.u8(..5) == 0 { locks::desk(rng) } else { rng.choice(QUEUES).unwrap().into() };
+        list::push(deployment, &mut items).await;
+        let name = if rng.u8(..5) == 0 { locks::desk(rng) } else { rng.choice(&homes).unwrap().to_string() };
         let key = key_of(&name);
         let (primary, replica) = (deployment.primary_of(&key).await, deployment.replica_of(&key));
         if let (Fault::FailOverByHand | Fault::KillSyncedPrimary, Some(heir)) = (fault, replica) {
@@ -77,7 +81,7 @@ async fn deal(dealer: Dealer, deployment: &mut Deployment, failovers: Failovers)
         format!("the home of {name}")
     };
     dealer.deal(|fault: Fault| fault.fits(setup, failovers), 500..4000, inflict).await;
-    watch
+    (watch, items)
 }
 
 async fn strike(

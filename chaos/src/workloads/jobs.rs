@@ -5,14 +5,14 @@ use std::time::{Duration, UNIX_EPOCH};
 use fastrand::Rng;
 use windlass::{Job, JobContext, JobResult, Priority, job};
 
-use super::{Bench, Kind, Order, RETRIES, locks};
+use super::{Bench, Kind, Order, RETRIES, follow_ups, locks, results, steps};
 use crate::history::now;
 
 type Make = fn(&mut Order, &mut Rng) -> Job;
 
 /// Each kind, with its share in a thousand.
 pub(super) const MIX: &[(u32, Kind, Make)] = &[
-    (830, Kind::Plain, |order, _| plain(*order)),
+    (780, Kind::Plain, |order, _| plain(*order)),
     (50, Kind::Slow, slow),
     (40, Kind::Delayed, delayed),
     (15, Kind::Failing, failing),
@@ -22,6 +22,10 @@ pub(super) const MIX: &[(u32, Kind, Make)] = &[
     (20, Kind::Unique, unique),
     (5, Kind::Gated, gated),
     (5, Kind::Throttled, throttled),
+    (15, Kind::Leading, follow_ups::leading),
+    (15, Kind::Mourned, follow_ups::mourned),
+    (10, Kind::Stepping, steps::stepping),
+    (10, Kind::Awaited, results::awaited),
 ];
 
 #[job(queue = "bulk")]

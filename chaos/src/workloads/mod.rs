@@ -1,21 +1,28 @@
 //! What producers ask for, and what workers do about it.
 
+pub(crate) mod batches;
 pub(crate) mod cron;
+pub(crate) mod follow_ups;
 mod jobs;
+pub(crate) mod list;
 pub(crate) mod locks;
+pub(crate) mod results;
+mod steps;
+pub(crate) mod topics;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
-use windlass::{Job, JobContext, JobError, JobResult};
+use windlass::{DeadJob, Error, ErrorKind, Job, JobContext, JobError, JobInfo, JobResult};
 
-use crate::history::{Ending, Event, History, Micros, Origin, Run, now};
+use crate::history::{Ending, Event, History, Issue, Micros, Origin, Run, now};
 
 pub(crate) const QUEUES: [&str; 4] = ["bulk", "mixed", "limited", cron::QUEUE];
 /// Of every job. One that is told to fail more often goes dead.
 pub(crate) const RETRIES: u32 = 2;
+const AFTER_AN_ERROR: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Kind {
@@ -29,6 +36,11 @@ pub(crate) enum Kind {
     Unique,
     Gated,
     Throttled,
+    Leading,
+    Mourned,
+    Stepping,
+    Awaited,
+    Member,
     Cron,
 }
 
@@ -49,7 +61,30 @@ pub(crate) fn plain(label: u64) -> Job {
     jobs::plain(Order::new(Origin::Enqueue(label), Kind::Plain))
 }
 
-/// The payload of every job: how to behave, so that the checks know what to expect.
+/// Panics at any error but those that faults cause.
+pub(crate) fn expect_fault(error: &Error) {
+    let is_explained = matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::OutcomeUnknown);
+    assert!(is_explained, "no fault explains this error: {error}");
+}
+
+/// Reads what asked for a job from its arguments, since crashes can kill it before any run has said so.
+pub(crate) fn origin_of(job: &JobInfo) -> Option<Origin> {
+    let Arguments { order, dead, issue, item } = serde_json::from_slice(&job.args).ok()?;
+    let message = issue.map(|issue| Origin::Message { issue, handler: (job.name == "archive").into() });
+    let death = dead.as_ref().and_then(follow_ups::death_of);
+    order.map(|order| order.origin).or(death).or(message).or(item.map(Origin::Item))
+}
+
+/// Those of any handler.
+#[derive(Deserialize)]
+struct Arguments {
+    order: Option<Order>,
+    dead: Option<DeadJob>,
+    issue: Option<Issue>,
+    item: Option<u64>,
+}
+
+/// The payload of a job: how to behave, so that the checks know what to expect.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Order {
     pub(crate) origin: Origin,
