@@ -3,6 +3,7 @@
 pub mod jobs;
 mod journal;
 pub mod limited;
+pub mod together;
 
 use std::process::ExitCode;
 

@@ -7,13 +7,13 @@ use windlass_failure_tests::jobs::{Fragile, carry, echo, fail_once, hold, idle};
 use windlass_failure_tests::{Ending, Moment};
 use windlass_test_support::{Monitor, eventually, sized};
 
-use crate::rig::{QUEUE, Rig, numbered};
+use crate::rig::{FRAGILE, QUEUE, Rig, numbered};
 use crate::worker::{NEVER, stop};
 
 /// A few milliseconds of work. Every test here moves enough jobs to exceed it in one unbounded step.
 const MOST_COMMANDS: usize = 2_500;
 
-fn assert_each_script_stayed_short(monitor: Monitor) {
+pub(crate) fn assert_each_script_stayed_short(monitor: Monitor) {
     let commands = monitor.heaviest_script().commands;
     assert!((1..=MOST_COMMANDS).contains(&commands), "one script ran {commands} commands");
 }
@@ -80,8 +80,6 @@ async fn large_jobs_that_are_due_together_are_moved_a_few_megabytes_at_a_time() 
     let bytes = monitor.heaviest_script().bytes;
     assert!((MIB / 10..6 * MIB).contains(&bytes), "one script wrote {bytes} bytes");
 }
-
-const FRAGILE: &str = r#"{"number":18446744073709551615,"list":[],"map":{},"nothing":null,"text":"👩‍👩‍👧 %1 \n\nattempts 9\n\u0000"}"#;
 
 #[tokio::test]
 async fn fragile_values_keep_their_bytes_through_delay_retry_death_and_revival() {

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use tempfile::TempDir;
 use windlass::{Client, Job, JobId, JobInfo, JobState, QueueStats};
+use windlass_failure_tests::together::OTHER_QUEUE;
 use windlass_failure_tests::{Event, Journal, Moment};
 use windlass_test_support::{DEADLINE, Process, Server, eventually, eventually_some};
 
@@ -15,6 +16,8 @@ pub(crate) const INDEX: &str = "windlass:{default}:jobs";
 pub(crate) const READY: &str = "windlass:{default}:ready";
 pub(crate) const STREAMS: [&str; 3] =
     [READY, "windlass:{default}:ready:front", "windlass:{default}:ready:suspect"];
+/// A `Fragile`, as JSON.
+pub(crate) const FRAGILE: &str = r#"{"number":18446744073709551615,"list":[],"map":{},"nothing":null,"text":"👩‍👩‍👧 %1 \n\nattempts 9\n\u0000"}"#;
 
 pub(crate) struct Rig {
     pub(crate) server: Server,
@@ -76,6 +79,28 @@ impl Rig {
     /// Waits until every job has ended.
     pub(crate) async fn drained(&self) -> QueueStats {
         self.stats_when("the queue is drained", |stats| stats.unfinished() == 0).await
+    }
+
+    /// Waits until the default queue, its outbox and then the other queue are empty. Gives the jobs done in each.
+    pub(crate) async fn both_drained(&self) -> (u64, u64) {
+        let own = self.stats_when("the queue is drained", |it| it.unfinished() + it.outbox == 0).await;
+        let look = async || {
+            self.client.admin().queue_stats(OTHER_QUEUE).await.ok().filter(|it| it.unfinished() == 0)
+        };
+        (own.totals.done, eventually_some("the other queue is drained", look).await.totals.done)
+    }
+
+    /// Has every running job look as if its worker had been silent for an hour.
+    pub(crate) fn age_leases(&self) {
+        for stream in STREAMS {
+            let pending: Vec<(String, String, u64, u64)> =
+                self.server.call(&["XPENDING", stream, GROUP, "-", "+", "1000"]);
+            for (entry, holder, ..) in pending {
+                self.server.call::<()>(&[
+                    "XCLAIM", stream, GROUP, &holder, "0", &entry, "IDLE", "3600000", "JUSTID",
+                ]);
+            }
+        }
     }
 
     pub(crate) async fn job(&self, id: &JobId) -> JobInfo {

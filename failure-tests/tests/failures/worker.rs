@@ -4,7 +4,10 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use windlass_failure_tests::together::OTHER_QUEUE;
 use windlass_test_support::{Listener, Process, Signal};
+
+use crate::rig::QUEUE;
 
 /// The shortest lease there is, and that of a worker whose test names no other.
 pub(crate) const LEASE: Duration = Duration::from_secs(2);
@@ -39,6 +42,14 @@ impl<'a> Launch<'a> {
 
     pub(crate) fn with_cron(self) -> Self {
         Self { program: env!("CARGO_BIN_EXE_fixture-worker-cron"), ..self }
+    }
+
+    pub(crate) fn with_topics(self) -> Self {
+        Self { program: env!("CARGO_BIN_EXE_fixture-worker-topics"), ..self }
+    }
+
+    pub(crate) fn of_both_queues(self) -> Self {
+        self.flag("--queue", QUEUE).flag("--queue", OTHER_QUEUE)
     }
 
     pub(crate) fn variables(self, variables: Vec<(&'static str, String)>) -> Self {
