@@ -15,6 +15,7 @@ end
 local function keep_outcome(job, state, keep, rest)
   local attempts = get_number(job, 'attempts')
   local head = job.id .. '\njob ' .. name_of(job) .. '\n' .. (attempts and 'attempts ' .. digits(attempts) .. '\n' or '')
+  if job.batch then head = head .. 'batch ' .. job.batch .. '\n' end
   call('HSET', OUTCOMES, job.id, state .. ' ' .. digits(now()) .. '\n' .. head .. rest)
   call('ZADD', OUTCOME_TIMES, digits(now() + keep), job.id)
   wake_waiters(job.id)
