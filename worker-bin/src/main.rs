@@ -4,12 +4,16 @@ mod demo;
 
 use std::process::ExitCode;
 
-use example_jobs::{Mailer, Reports, Webhooks};
+use example_jobs::{BuildSalesReportJob, DeliverWebhookJob, Mailer, Reports, SendWelcomeEmailJob, Webhooks};
 use windlass_daemon::Daemon;
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    // The scenarios of the demo link handlers too, which only their own workers run.
     Daemon::new()
+        .handler::<SendWelcomeEmailJob>()
+        .handler::<BuildSalesReportJob>()
+        .handler::<DeliverWebhookJob>()
         .try_state(async || Mailer::from_env())
         .try_state(async || Reports::from_env())
         .try_state(async || Webhooks::from_env())

@@ -215,8 +215,11 @@ async fn a_scenario_with_a_wrong_outcome_fails() {
     let client = Client::connect(server.url()).await.unwrap();
     client.subscribe::<()>("chat.family", "watch").await.unwrap();
 
-    let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_windlass-scenarios"));
-    command.args(["chat-sync", &server.url()]).current_dir(&temp).env_remove("CLICOLOR_FORCE");
+    let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_windlass"));
+    command
+        .args(["demo", "--stage", "chat-sync", &server.url()])
+        .current_dir(&temp)
+        .env_remove("CLICOLOR_FORCE");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut process = command.spawn().unwrap();
     let _open = process.stdin.take();
@@ -252,7 +255,7 @@ fn a_wrong_name_lists_the_scenarios() {
 }
 
 #[test]
-fn the_daemon_links_no_handler_of_a_scenario() {
+fn the_daemon_has_no_handler_of_a_scenario() {
     let output = Command::new(env!("CARGO_BIN_EXE_windlass")).arg("handlers").output().unwrap();
     let table = String::from_utf8_lossy(&output.stdout);
     let names: Vec<_> = table.lines().skip(1).filter_map(|row| row.split_whitespace().next()).collect();

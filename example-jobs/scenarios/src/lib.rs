@@ -18,12 +18,12 @@ use std::process::ExitCode;
 use anyhow::bail;
 use console::style;
 
-/// The `main` of `windlass-scenarios NAME REDIS_URL`. It keeps its databases in the current folder, and ends
-/// early if its standard input closes.
-pub async fn run() -> ExitCode {
-    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-    let arguments: Option<Vec<_>> = arguments.iter().map(|argument| argument.to_str()).collect();
-    match dispatch(&arguments.unwrap_or_default()).await {
+/// The arguments after which this program has to pass the rest to [`run`].
+pub const INVOCATION: [&str; 2] = ["demo", "--stage"];
+
+/// Plays `NAME REDIS_URL`. It keeps its databases in the current folder, and ends early if its standard input closes.
+pub async fn run(arguments: &[String]) -> ExitCode {
+    match dispatch(&Vec::from_iter(arguments.iter().map(String::as_str))).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             let _ = writeln!(stderr(), "{} {error:#}", style("error:").red().bold().for_stderr());
@@ -43,6 +43,6 @@ async fn dispatch(arguments: &[&str]) -> anyhow::Result<()> {
         ["cache", url] => stage::perform(url, cache::play).await,
         [flash_sale::seller::ROLE, url] => flash_sale::seller::work(url, None).await,
         [flash_sale::seller::ROLE, url, sales] => flash_sale::seller::work(url, Some(sales.parse()?)).await,
-        _ => bail!("this program is a part of `windlass demo NAME`; `windlass demo --help` lists the names"),
+        _ => bail!("this is a part of `windlass demo NAME`; `windlass demo --help` lists the names"),
     }
 }

@@ -8,8 +8,9 @@ use std::pin::Pin;
 use std::process::ExitCode;
 
 use tracing_subscriber::{Layer, Registry};
-use windlass::{EnqueueMiddleware, RunMiddleware, WorkerBuilder};
+use windlass::{EnqueueMiddleware, JobType, RunMiddleware, WorkerBuilder};
 
+use crate::chosen::{self, Choice};
 use crate::cli::{self, ExtraCommand, Request};
 use crate::commands::Application;
 use crate::context::Context;
@@ -25,6 +26,7 @@ type RunExtra = Box<dyn FnOnce(Vec<OsString>) -> Pin<Box<dyn Future<Output = Exi
 #[must_use = "a daemon does nothing until `run` is awaited"]
 pub struct Daemon {
     application: Application,
+    choices: Vec<Choice>,
     middleware: Vec<SharedMiddleware>,
     extras: Vec<(ExtraCommand, RunExtra)>,
 }
@@ -33,6 +35,12 @@ impl Daemon {
     /// A daemon for every handler that is linked into the binary.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Has only the handlers that are chosen this way, in place of all that are linked.
+    pub fn handler<J: JobType>(mut self) -> Self {
+        self.choices.push(Choice::of::<J>());
+        self
     }
 
     /// Gives `value` to the handlers that take a `&T`.
@@ -116,6 +124,7 @@ impl Daemon {
     /// there is one. With `--listen` it does the same for the `metrics` recorder, so install your own first.
     /// It ends a process that is still there 3 s after the grace, even if `run` has returned.
     pub async fn run(mut self) -> ExitCode {
+        chosen::settle(self.choices);
         let extras: Vec<_> = self.extras.iter().map(|(extra, _)| *extra).collect();
         let outcome = match cli::parse(std::env::args_os().collect(), &extras) {
             Ok(Request::Extra { index, arguments }) => {

@@ -24,6 +24,7 @@
 //! ```
 
 mod admin;
+mod chosen;
 mod cli;
 mod commands;
 mod context;

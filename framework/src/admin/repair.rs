@@ -55,7 +55,9 @@ fn explain(repair: Repair, id: &JobId, remedy: &str) -> Result<(), Error> {
         Repair::Done | Repair::Told => return Ok(()),
         Repair::NoSuchJob => (
             ErrorKind::NotFound,
-            format!("there is no job {id}: it has ended and is not kept, was deleted, or is in another namespace"),
+            format!(
+                "there is no job {id}: it has ended and is not kept, was deleted, or is in another namespace"
+            ),
         ),
         Repair::WrongState(state) => (ErrorKind::WrongState, format!("job {id} is {state}: {remedy}")),
         Repair::Duplicate(holder) => {

@@ -20,7 +20,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(125);
 #[non_exhaustive]
 pub enum NoResult {
     /// It failed for good, with this error last.
-    #[error("the job is dead{}", .0.as_ref().map(|last| format!(": {}", last.message.escape_debug())).unwrap_or_default())]
+    #[error("the job is dead{}", .0.as_ref().map(|last| format!(": {}", last.message.replace(char::is_control, " "))).unwrap_or_default())]
     Dead(Option<JobFailure>),
     /// It was cancelled.
     #[error("the job was cancelled")]

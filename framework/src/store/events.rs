@@ -32,7 +32,7 @@ impl Store {
             let queue = self.queue(name);
             queue.run::<()>(queue.call(&scripts::LISTEN).arg(ms).arg(if listed { "" } else { "open" })).await
         };
-        let asking: Vec<_> = queues.iter().map(|name| ask(name)).collect();
+        let asking: Vec<_> = queues.iter().map(ask).collect();
         join_all(asking).await.into_iter().collect()
     }
 

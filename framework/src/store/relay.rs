@@ -6,6 +6,7 @@ use std::time::Duration;
 use redis::Value;
 use tokio::time::{Instant, sleep};
 
+use super::queue::nothing_to_open;
 use super::{Consumer, HANDLER_PREFIX, QueueStore, Store, keys, scripts};
 use crate::error::quoted;
 use crate::job::{EntryId, ForeignEntry, Serial};
@@ -113,7 +114,8 @@ impl Relay {
         for entry in done.iter().flat_map(|done| &done.entries) {
             call.arg(entry.id);
         }
-        let reply: Option<_> = self.store.run(&call).await?;
+        // Confirmed, or a primary that has been replaced could move the mark past messages on its successor.
+        let reply: Option<_> = self.store.run_durably(&call, nothing_to_open).await?;
         Ok(reply.map(|(life, entries, end)| Reading { life, entries, end }))
     }
 

@@ -96,8 +96,10 @@ impl TopicStore {
         name: &str,
         read: Bookmark,
     ) -> Result<Option<Vec<(u64, ForeignEntry)>>, Error> {
-        let reply: Option<(u64, Vec<ForeignEntry>)> =
-            self.store.run(self.call(&scripts::TOPIC_READ).arg(name).arg(read)).await?;
+        let reply: Option<(u64, Vec<ForeignEntry>)> = self
+            .store
+            .run_durably(self.call(&scripts::TOPIC_READ).arg(name).arg(read), || self.open())
+            .await?;
         Ok(reply.map(|(before, entries)| (before + 1..).zip(entries).collect()))
     }
 

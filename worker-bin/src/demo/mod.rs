@@ -35,10 +35,16 @@ struct Options {
     /// The web UI's port on 127.0.0.1 [default: any that is free]
     #[arg(long, requires = "stay")]
     port: Option<u16>,
+    /// A part of a scenario, for the processes that the demo starts
+    #[arg(long, hide = true, num_args = 1..)]
+    stage: Vec<String>,
 }
 
 pub(crate) async fn run(args: Vec<OsString>) -> ExitCode {
     let options = Options::parse_from(args);
+    if !options.stage.is_empty() {
+        return scenarios::run(&options.stage).await;
+    }
     let outcome = if let Some(scenario) = options.name {
         play_scenario(scenario).await
     } else if options.stay {

@@ -1,4 +1,4 @@
-//! `windlass demo NAME`: lends a private Redis and a folder to the program that has the scenarios.
+//! `windlass demo NAME`: lends a private Redis and a folder to a process that plays the scenario.
 
 use std::path::Path;
 
@@ -7,9 +7,6 @@ use clap::ValueEnum;
 use tokio::process::Command;
 
 use super::fleet::Fleet;
-
-/// To name its library here would link the scenarios' handlers into `windlass work`.
-const PROGRAM: &str = "windlass-scenarios";
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum Scenario {
@@ -28,19 +25,11 @@ pub(super) enum Scenario {
 impl Scenario {
     pub(super) async fn play(self, fleet: &mut Fleet, folder: &Path) -> anyhow::Result<()> {
         let name = self.to_possible_value().context("the scenario has no name")?;
-        let program = std::env::current_exe()?.canonicalize()?.with_file_name(PROGRAM);
-        ensure!(
-            program.exists(),
-            "the scenarios are in {}, which is missing; `cargo build --package windlass-worker` builds it \
-             beside windlass",
-            program.display()
-        );
         // This worker only keeps Redis running. A scenario starts its own.
         fleet.start(1).await?;
-        let mut command = Command::new(&program);
-        command.arg(name.get_name()).arg(fleet.url()).current_dir(folder);
-        let status =
-            fleet.host(&mut command).await.with_context(|| format!("cannot run {}", program.display()))?;
+        let mut command = Command::new(std::env::current_exe()?);
+        command.args(scenarios::INVOCATION).arg(name.get_name()).arg(fleet.url()).current_dir(folder);
+        let status = fleet.host(&mut command).await.context("cannot start the scenario")?;
         ensure!(status.success(), "the scenario {} ended with {status}", name.get_name());
         Ok(())
     }

@@ -71,7 +71,12 @@ impl Stage {
     /// Starts this program again, with pipes to its standard input and output.
     pub(crate) fn start_process(&mut self, arguments: &[String]) -> anyhow::Result<&mut Child> {
         let mut command = Command::new(std::env::current_exe()?);
-        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
+        command
+            .args(crate::INVOCATION)
+            .args(arguments)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .kill_on_drop(true);
         self.processes.push(command.spawn().context("cannot start a worker")?);
         self.processes.last_mut().context("no process was started")
     }

@@ -4,8 +4,9 @@ use futures_util::future::try_join_all;
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
-use windlass::{Admin, Client, Handler, SubscriberInfo, TopicInfo};
+use windlass::{Admin, Client, SubscriberInfo, TopicInfo};
 
+use crate::chosen;
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::operations::Done;
@@ -82,7 +83,7 @@ impl Topics {
 
 async fn check_known(admin: &Admin, topic: &str) -> Result<(), Failure> {
     let mut known = admin.topics().await?;
-    known.extend(Handler::linked()?.iter().filter_map(|handler| handler.topic()).map(String::from));
+    known.extend(chosen::handlers()?.iter().filter_map(|handler| handler.topic()).map(String::from));
     check_among("topic", topic, known)
 }
 

@@ -5,6 +5,7 @@ use std::pin::Pin;
 use windlass::{Client, Worker, WorkerBuilder};
 
 use crate::admin::service::Plan;
+use crate::chosen;
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::logging::BoxedLayer;
@@ -89,7 +90,9 @@ async fn work(
 fn configure(client: Client, settings: &Settings) -> WorkerBuilder {
     let lists = settings.list_intakes.iter();
     lists
-        .fold(Worker::builder(client), |builder, intake| builder.list_intake(&intake.list, &intake.handler))
+        .fold(chosen::give_to(Worker::builder(client)), |builder, intake| {
+            builder.list_intake(&intake.list, &intake.handler)
+        })
         .concurrency(settings.concurrency)
         .lease(settings.lease)
         .grace(settings.grace)

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use windlass::Handler;
 
+use crate::chosen;
 use crate::failure::Failure;
 use crate::values::show_duration;
 
@@ -30,7 +31,7 @@ pub(crate) struct Parameter {
 }
 
 pub(crate) fn linked() -> Result<Vec<Description>, Failure> {
-    Ok(Handler::linked()?.into_iter().map(describe).collect())
+    Ok(chosen::handlers()?.into_iter().map(describe).collect())
 }
 
 fn describe(handler: &'static Handler) -> Description {

@@ -7,6 +7,7 @@ use windlass::{Admin, Handler, Limit, LimitOverride, LimitTarget};
 
 use super::queues::check_known;
 use super::{Caller, Done};
+use crate::chosen;
 use crate::failure::Failure;
 use crate::suggest::closest;
 use crate::values::{self, show_duration};
@@ -66,7 +67,7 @@ impl Target {
 
     /// Refuses any of `limits` that a linked handler shows would have no effect.
     async fn resolve(self, admin: &Admin, limits: &[Limit], caller: Caller) -> Result<LimitTarget, Failure> {
-        let (name, linked) = (self.handler.as_str(), Handler::linked()?);
+        let (name, linked) = (self.handler.as_str(), chosen::handlers()?);
         let answers = |handler: &&&Handler| handler.name() == name || handler.aliases().contains(&name);
         let handler =
             linked.iter().find(answers).or_else(|| linked.iter().find(|handler| handler.scope() == name));

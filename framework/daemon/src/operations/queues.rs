@@ -1,16 +1,17 @@
 //! Pausing, bounding and removing queues.
 
 use serde_json::json;
-use windlass::{Admin, ErrorKind, Handler};
+use windlass::{Admin, ErrorKind};
 
 use super::{Caller, Done};
+use crate::chosen;
 use crate::failure::Failure;
 use crate::suggest::closest;
 use crate::text::shortened;
 
 pub(crate) async fn check_known(admin: &Admin, queue: &str) -> Result<(), Failure> {
     let mut known = admin.queues().await?;
-    known.extend(Handler::linked()?.iter().map(|handler| handler.queue().to_owned()));
+    known.extend(chosen::handlers()?.iter().map(|handler| handler.queue().to_owned()));
     check_among("queue", queue, known)
 }
 

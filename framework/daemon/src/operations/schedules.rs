@@ -6,6 +6,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use serde_json::{Value, json};
 use windlass::{Admin, Client, ErrorKind, Handler, JobId, Schedule};
 
+use crate::chosen;
 use crate::failure::Failure;
 
 /// Each in the fields of a [`windlass::ScheduleInfo`], by id.
@@ -34,7 +35,7 @@ pub(crate) async fn trigger(client: &Client, name: &str) -> Result<JobId, Failur
 
 fn linked() -> Result<Vec<(&'static Handler, Schedule)>, Failure> {
     let mut linked = Vec::new();
-    for handler in Handler::linked()? {
+    for handler in chosen::handlers()? {
         linked.extend(handler.schedule()?.map(|schedule| (handler, schedule)));
     }
     Ok(linked)

@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 use windlass::{Client, Handler, Job};
 
 use super::Caller;
+use crate::chosen;
 use crate::failure::Failure;
 use crate::suggest::closest;
 
@@ -30,7 +31,7 @@ pub(crate) struct Template<'a> {
 
 impl<'a> Template<'a> {
     pub(crate) fn new(order: Order<'a>, client: Client) -> Result<Self, Failure> {
-        let (linked, name) = (Handler::linked()?, order.name);
+        let (linked, name) = (chosen::handlers()?, order.name);
         let handler =
             linked.iter().find(|handler| handler.name() == name || handler.aliases().contains(&name));
         if handler.is_none() && order.queue.is_none() {

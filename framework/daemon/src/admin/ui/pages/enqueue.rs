@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use serde::Deserialize;
-use windlass::{Client, Handler, Job};
+use windlass::{Client, Job};
 
 use crate::admin::App;
 use crate::admin::problem::{Problem, field};
@@ -16,6 +16,7 @@ use crate::admin::ui::icon::Icon;
 use crate::admin::ui::layout::Page;
 use crate::admin::ui::widgets::{callout, job_page};
 use crate::admin::visit::{Notice, Visit};
+use crate::chosen;
 use crate::operations::Caller;
 use crate::operations::template::{Order, Template};
 use crate::values;
@@ -83,7 +84,7 @@ impl Draft {
 }
 
 fn page(visit: &Visit, draft: &Draft, mistake: Option<&str>) -> View {
-    let handlers = Handler::linked()?;
+    let handlers = chosen::handlers()?;
     let body = html! {
         form.card.fields.narrow method="post" action=(visit.link("/enqueue")) {
             @if let Some(mistake) = mistake {

@@ -16,6 +16,7 @@ use crate::admin::ui::summary::STATES;
 use crate::admin::ui::table::{buttons, figure, lead, table, text};
 use crate::admin::ui::widgets::{count, dash, empty, job_page, live, page_links, progress, queue_link};
 use crate::admin::visit::{Visit, with_query};
+use crate::chosen;
 use crate::text::shortened;
 
 const PREVIEW_CHARACTERS: usize = 160;
@@ -46,7 +47,7 @@ pub(in crate::admin::ui) async fn list(
         return Ok(visit.redirect(&address(&search, state, None), None));
     }
     let found = search.run(&app.admin, state).await?;
-    let handlers = Handler::linked()?;
+    let handlers = chosen::handlers()?;
 
     let tabs = html! {
         nav.tabs aria-label="States" {
