@@ -1,10 +1,11 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 
 use super::QueueTotals;
-use crate::job::{Envelope, json, redacted, scrubbed, time};
+use crate::job::{Envelope, OnDead, json, redacted, scrubbed, time};
 use crate::store::{Position, StoredJob};
 use crate::{Handler, JobFailure, JobId, JobState, Priority, Progress, StepInfo};
 
@@ -127,6 +128,10 @@ pub struct JobInfo {
     pub checkpoint: Option<String>,
     /// The key of the batch that it is a member of. A listing leaves it out.
     pub batch: Option<String>,
+    /// The name of the job that its death enqueues.
+    pub on_dead: Option<String>,
+    /// Its headers. They are left out if it has `redact`, since those of a raw entry can be anything.
+    pub headers: BTreeMap<String, String>,
 }
 
 impl JobInfo {
@@ -165,6 +170,8 @@ impl JobInfo {
             steps,
             checkpoint,
             batch: None,
+            on_dead: OnDead::named_by(&envelope).map(|(name, _)| name),
+            headers: if hidden.is_empty() { envelope.headers() } else { BTreeMap::new() },
         }
     }
 }

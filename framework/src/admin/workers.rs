@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use futures_util::future::try_join_all;
@@ -29,6 +30,8 @@ pub struct WorkerInfo {
     pub queues: Vec<WorkerQueue>,
     /// The names of the jobs that it can run, aliases included.
     pub handlers: Vec<String>,
+    /// The key of each [list that it takes in](crate::WorkerBuilder::list_intake), with its handler.
+    pub list_intakes: BTreeMap<String, String>,
 }
 
 /// One worker's share of a queue.
@@ -56,15 +59,28 @@ impl Admin {
         let holders = async |name: &String| Ok::<_, Error>(self.queue(name)?.counts(["done"]).await?.holders);
         let holders = try_join_all(queues.iter().map(holders)).await?;
 
-        let describe = |Presence { id, host, pid, version, started_ms, upkeep_only, slots, handlers }| {
-            let share = |(name, slots): (String, u64)| {
-                let of_queue = queues.binary_search(&name).map_or(&[][..], |place| &holders[place]);
-                let running = of_queue.iter().filter(|(holder, _)| *holder == id).map(|(_, jobs)| jobs).sum();
-                WorkerQueue { name, slots, running }
+        let describe =
+            |Presence { id, host, pid, version, started_ms, upkeep_only, slots, handlers, lists }| {
+                let share = |(name, slots): (String, u64)| {
+                    let of_queue = queues.binary_search(&name).map_or(&[][..], |place| &holders[place]);
+                    let running =
+                        of_queue.iter().filter(|(holder, _)| *holder == id).map(|(_, jobs)| jobs).sum();
+                    WorkerQueue { name, slots, running }
+                };
+                let (queues, started_at) =
+                    (slots.into_iter().map(share).collect(), time::from_ms(started_ms));
+                WorkerInfo {
+                    id,
+                    host,
+                    pid,
+                    version,
+                    started_at,
+                    upkeep_only,
+                    queues,
+                    handlers,
+                    list_intakes: lists,
+                }
             };
-            let (queues, started_at) = (slots.into_iter().map(share).collect(), time::from_ms(started_ms));
-            WorkerInfo { id, host, pid, version, started_at, upkeep_only, queues, handlers }
-        };
         Ok(presences.into_iter().map(describe).collect())
     }
 }

@@ -2,8 +2,10 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 use super::Client;
@@ -42,17 +44,24 @@ impl FollowEvents {
         let Self { client, queues } = self;
         queues.iter().try_for_each(|queue| check_key_part("queue name", queue))?;
         let tuned = client.0.hub.tune(Channel::Events, BACKLOG).confirmed().await?;
+        let mut asked_at = Instant::now();
         client.store().ask_for_events(&queues, ASKED_FOR).await?;
-        let (mut asking, asked) = (JoinSet::new(), queues.clone());
+        let (mut asking, asked, lapsed) = (JoinSet::new(), queues.clone(), Arc::new(Notify::new()));
+        let lapse = lapsed.clone();
         asking.spawn(async move {
             loop {
                 tokio::time::sleep(ASKED_FOR / 4).await;
-                if let Err(error) = client.store().ask_for_events(&asked, ASKED_FOR).await {
-                    tracing::debug!(%error, "could not ask the queues for more events");
+                let began = Instant::now();
+                match client.store().ask_for_events(&asked, ASKED_FOR).await {
+                    Ok(()) if std::mem::replace(&mut asked_at, began).elapsed() > ASKED_FOR => {
+                        lapse.notify_one()
+                    }
+                    Ok(()) => {}
+                    Err(error) => tracing::debug!(%error, "could not ask the queues for more events"),
                 }
             }
         });
-        Ok(Events { tuned, queues, _asking: asking })
+        Ok(Events { tuned, queues, lapsed, _asking: asking })
     }
 }
 
@@ -69,6 +78,8 @@ impl IntoFuture for FollowEvents {
 pub struct Events {
     tuned: Tuned,
     queues: Vec<String>,
+    /// The queues were asked again too late, and may have been silent in between.
+    lapsed: Arc<Notify>,
     _asking: JoinSet<()>,
 }
 
@@ -76,11 +87,14 @@ impl Events {
     /// Waits for the next event. It is safe to cancel. Its only error is [`Missed`](crate::ErrorKind::Missed).
     pub async fn next(&mut self) -> Result<Event, Error> {
         loop {
+            let message = tokio::select! {
+                message = self.tuned.next() => message,
+                () = self.lapsed.notified() => None,
+            };
             let is_wanted = |event: &Event| {
                 self.queues.is_empty() || self.queues.iter().any(|queue| queue == event.id.queue())
             };
-            if let Some(event) = Event::parse(&self.tuned.next().await.ok_or_else(missed)?).filter(is_wanted)
-            {
+            if let Some(event) = Event::parse(&message.ok_or_else(missed)?).filter(is_wanted) {
                 return Ok(event);
             }
         }

@@ -98,6 +98,13 @@ impl JobContext {
         self.belongings_if_any()?.changing.lock().unsaved_progress.take()
     }
 
+    /// For progress that could not be saved. A later one stands.
+    pub(crate) fn return_progress(&self, progress: Option<Progress>) {
+        if let Some(progress) = progress {
+            self.belongings().changing.lock().unsaved_progress.get_or_insert(progress);
+        }
+    }
+
     #[inline]
     pub(super) fn keep_output(&self, output: &impl Serialize) {
         if let Some(belongings) = self.belongings_if_any().filter(|belongings| !belongings.keep.is_zero()) {

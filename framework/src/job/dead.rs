@@ -101,10 +101,14 @@ impl OnDead {
         check_job_name(&self.name).and(check_key_part("queue name", &self.queue))
     }
 
+    /// The name and the parameter in a job's line `on_dead`.
+    pub(crate) fn named_by(job: &Envelope) -> Option<(String, Option<String>)> {
+        serde_json::from_str(job.on_dead()?.split_once(' ')?.1).ok()
+    }
+
     /// The envelope of the job that the death of `dead`, in `queue`, calls for.
     pub(crate) fn envelope_for(dead: &Envelope, queue: &str) -> Option<Vec<u8>> {
-        let (name, parameter): (String, Option<String>) =
-            serde_json::from_str(dead.on_dead()?.split_once(' ')?.1).ok()?;
+        let (name, parameter) = Self::named_by(dead)?;
         let facts = DeadJob {
             id: JobId::new(dead.serial, queue.into()),
             name: dead.name().into(),

@@ -10,27 +10,16 @@ use crate::job::time::ceil_ms;
 use crate::{Error, ErrorKind};
 
 impl Store {
-    /// Has these queues publish their events for a while. With none named it is all, and those that are yet to come.
+    /// Has these queues, or with none named all, publish their events for a while. So do queues that open meanwhile.
     pub(crate) async fn ask_for_events(&self, queues: &[String], span: Duration) -> Result<(), Error> {
-        let (listed, ms) = (queues.is_empty(), ceil_ms(span));
-        let queues = if listed {
-            let mark = redis::cmd("SET")
-                .arg(keys::catalog_listened(&self.namespace))
-                .arg(1)
-                .arg("PX")
-                .arg(ms)
-                .take();
-            // At `maxmemory` the queues that exist can still be followed.
-            self.query(&mark)
-                .await
-                .or_else(|error| (error.kind() == ErrorKind::Full).then_some(()).ok_or(error))?;
-            &self.queue_names().await?
-        } else {
-            queues
-        };
+        let (key, ms) = (keys::catalog_listened(&self.namespace), ceil_ms(span));
+        let marked = self.query(redis::cmd("SET").arg(key).arg(1).arg("PX").arg(ms)).await;
+        // At `maxmemory` the queues that exist can still be followed.
+        marked.or_else(|error| (error.kind() == ErrorKind::Full).then_some(()).ok_or(error))?;
+        let queues = if queues.is_empty() { &self.queue_names().await? } else { queues };
         let ask = async |name: &String| {
             let queue = self.queue(name);
-            queue.run::<()>(queue.call(&scripts::LISTEN).arg(ms).arg(if listed { "" } else { "open" })).await
+            queue.run::<()>(queue.call(&scripts::LISTEN).arg(ms)).await
         };
         let asking: Vec<_> = queues.iter().map(ask).collect();
         join_all(asking).await.into_iter().collect()

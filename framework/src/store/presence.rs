@@ -23,6 +23,8 @@ pub(crate) struct Presence {
     pub(crate) slots: BTreeMap<String, u64>,
     /// With their aliases.
     pub(crate) handlers: Vec<String>,
+    /// The handler of each list that it takes in.
+    pub(crate) lists: BTreeMap<String, String>,
 }
 
 impl Presence {

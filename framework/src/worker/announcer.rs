@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::Plan;
+use super::feeder::Feed;
 use super::retrier::Retrier;
 use super::served::Process;
 use crate::job::time;
-use crate::store::{Consumer, Presence, Store};
+use crate::store::{Consumer, Origin, Presence, Store};
 
 const LONGEST_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -16,6 +17,10 @@ pub(super) fn presence(plan: &Plan, consumer: &Consumer) -> Presence {
     let mut handlers: Vec<_> =
         plan.handlers.keys().filter(|_| plan.charge.is_none()).map(|&name| name.into()).collect();
     handlers.sort();
+    let intake = |feed: &Feed| match &feed.origin {
+        Origin::List(key) => Some((key.clone(), feed.handlers[0].name().into())),
+        _ => None,
+    };
     Presence {
         id: consumer.to_string(),
         host: gethostname::gethostname().display().to_string(),
@@ -25,6 +30,7 @@ pub(super) fn presence(plan: &Plan, consumer: &Consumer) -> Presence {
         upkeep_only: plan.charge.is_some(),
         slots: plan.slots_by_queue.iter().map(|(queue, &slots)| (queue.clone(), slots as u64)).collect(),
         handlers,
+        lists: plan.feeds.iter().filter_map(intake).collect(),
     }
 }
 

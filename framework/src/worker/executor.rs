@@ -77,14 +77,16 @@ impl Run {
 
     fn without_secrets(&self, outcome: Outcome) -> Outcome {
         let (handler, payload) = (self.handler, self.envelope.payload());
+        // A job from a newer producer, or from a death, has secrets of which its handler knows nothing.
+        let scrub =
+            |message| scrubbed(handler.scrubbed(message, payload), payload, &self.envelope.redacted_names());
         match outcome {
             Outcome::Failed(Failure { kind, message }, steer) => {
-                // A job that a death made has secrets of which its handler knows nothing.
-                let message =
-                    scrubbed(handler.scrubbed(message, payload), payload, &self.envelope.redacted_names());
-                Outcome::Failed(Failure { kind, message }, steer)
+                Outcome::Failed(Failure { kind, message: scrub(message) }, steer)
             }
-            Outcome::Undecodable(error) => Outcome::Undecodable(handler.scrubbed_error(&error, payload)),
+            Outcome::Undecodable(error) => {
+                Outcome::Undecodable(serde::de::Error::custom(scrub(error.to_string())))
+            }
             outcome => outcome,
         }
     }

@@ -1,7 +1,7 @@
 //! Renews the leases of the jobs that the worker holds, and cancels the runs of those that it has lost
 //! or that were cancelled. It also saves their progress.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -65,7 +65,12 @@ async fn beat(queue: &ServedQueue, store: &QueueStore, skip_younger_than: Durati
     }
     let unsaved = |(_, held): (_, &Held)| Some((held.claim, held.context.take_progress()?));
     let progress: Vec<_> = queue.holdings.lock().iter().filter_map(unsaved).collect();
-    store.save_progress(&queue.process.consumer, &progress).await
+    store.save_progress(&queue.process.consumer, &progress).await.inspect_err(|_| {
+        let unsaved = BTreeMap::from_iter(progress.iter().copied());
+        for (_, held) in queue.holdings.lock().iter() {
+            held.context.return_progress(unsaved.get(&held.claim).copied());
+        }
+    })
 }
 
 /// A handler that blocks its thread also blocks its own timer, so it is watched from here too.

@@ -65,8 +65,10 @@ async fn every_turn_of_a_job_is_heard_in_order_even_in_a_new_queue() {
 #[tokio::test]
 async fn a_queue_publishes_only_while_somebody_follows_it() {
     let fixture = Fixture::new().await;
+    fixture.client.admin().resume("default").await.unwrap();
     let (everything, mut other) =
         (fixture.client.events(), fixture.client.events().queue("other").await.unwrap());
+    assert_eq!(fixture.client.admin().queues().await.unwrap(), ["default"]);
     let mut spy = fixture.server.primary_of(READY).connection();
     let mut spy = spy.as_pubsub();
     spy.subscribe("windlass:events").unwrap();

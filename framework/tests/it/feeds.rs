@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use windlass::{Client, FailureKind, JobContext, JobState, job};
-use windlass_test_support::{DEADLINE, eventually};
+use windlass_test_support::{DEADLINE, eventually, eventually_some};
 
 use crate::fixture::{Fixture, Journal, numbered, start};
 
@@ -141,5 +141,7 @@ async fn an_item_whose_secret_cannot_be_told_apart_is_hidden_whole() {
     fixture.server.call::<()>(&["LPUSH", "logins", r#"["user", "hunter2"]"#]);
     let _feeder = start(fixture.worker().handler::<LogInJob>().upkeep_only().list_intake("logins", "log_in"));
     fixture.stats_when("it is a job", |stats| stats.ready == 1).await;
+    let listed = async || fixture.client.admin().workers().await.unwrap().pop();
+    assert_eq!(eventually_some("it is listed", listed).await.list_intakes["logins"], "log_in");
     assert_eq!(fixture.list(JobState::Ready, 1).await[0].args, br#"{"message":"[redacted]"}"#);
 }

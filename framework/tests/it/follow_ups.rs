@@ -140,6 +140,7 @@ async fn a_death_is_told_with_its_arguments_which_operators_still_cannot_see() {
         async || fixture.client.admin().jobs("other", JobState::Ready, None, 1).await.unwrap().jobs.pop();
     let alert = eventually_some("the alert waits", waiting).await;
     assert_eq!(alert.args, br#"{"death":"[redacted]"}"#);
+    assert_eq!(fixture.job(&id).await.unwrap().on_dead.as_deref(), Some("mourn"));
 
     let _second = start(worker().queue("other"));
     let told = format!("{id} 7 4111 Some(\"a\"): order 7 was declined on [redacted]");

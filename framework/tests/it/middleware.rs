@@ -99,6 +99,7 @@ async fn middleware_nests_and_passes_headers_along_every_way_to_enqueue() {
         .unwrap();
     let handle = client.enqueue(tags(true).header("tags", "\n")).await.unwrap();
     assert_eq!(log.take(), "b tags true, a tags true");
+    assert_eq!(fixture.job(handle.id()).await.unwrap().headers["tags"], "\nab");
     let refusal = client.enqueue_many([note("forbidden".into()), tags(false).erase()]).await.unwrap_err();
     assert!(refusal.to_string().contains("middleware refused it: not allowed"), "{refusal}");
     assert_eq!(log.take(), "b note false, a note false, b tags true, a tags true");

@@ -1,6 +1,5 @@
 -- Has a queue publish its events for a while.
--- ARGV: for how many milliseconds, and 'open' if a queue that does not exist is to be created.
-if ARGV[2] == 'open' then require_open() end
+-- ARGV: for how many milliseconds.
 if not stored_format then return end
 
 allow_at_maxmemory()

@@ -50,6 +50,8 @@ fn facts(job: &JobInfo) -> impl Iterator<Item = Vec<String>> {
         ("state", Some(job.state.to_string())),
         ("progress", job.progress.map(|progress| progress.to_string())),
         ("batch", job.batch.clone()),
+        ("on dead", job.on_dead.clone()),
+        ("headers", (!job.headers.is_empty()).then(|| serde_json::json!(job.headers).to_string())),
         ("worker", job.worker.clone()),
         ("gate", job.gate.clone()),
         ("rate", job.rate.clone()),

@@ -154,6 +154,8 @@ fn details(visit: &Visit, job: &JobInfo) -> Markup {
     facts([
         ("Queue", Some(queue_link(visit, &job.queue))),
         ("Batch", job.batch.as_deref().map(|key| batch_link(visit, key))),
+        ("On its death", job.on_dead.as_deref().map(mono)),
+        ("Headers", (!job.headers.is_empty()).then(|| mono(&serde_json::json!(job.headers).to_string()))),
         ("Priority", unless_ended(html! { (job.priority.to_string()) })),
         ("Failed attempts", Some(count(job.attempts.into()))),
         ("Crashes", unless_ended(count(job.crashes.into()))),

@@ -33,6 +33,9 @@ pub(in crate::admin::ui) async fn show(State(app): State<App>, visit: Visit) -> 
 fn describe(visit: &Visit, worker: &WorkerInfo) -> Markup {
     let role = if worker.upkeep_only { badge("neutral", "Upkeep only") } else { badge("good", "Working") };
     let handlers = html! { @for name in &worker.handlers { span.chip { (visible(name)) } } };
+    let lists = html! {
+        @for (list, handler) in &worker.list_intakes { span.chip { (visible(list)) " → " (visible(handler)) } }
+    };
     let body = html! {
         @if !worker.upkeep_only {
             dl.facts {
@@ -46,6 +49,7 @@ fn describe(visit: &Visit, worker: &WorkerInfo) -> Markup {
             ("Version", Some(html! { (visible(&worker.version)) })),
             ("Id", Some(mono(&worker.id))),
             ("Handlers", (!worker.handlers.is_empty()).then_some(handlers)),
+            ("List intake", (!worker.list_intakes.is_empty()).then_some(lists)),
         ]))
     };
     card(html! { (visible(&worker.host)) small { "process " (worker.pid) } }, role, body)
