@@ -33,6 +33,8 @@ mod model;
 mod schedule;
 mod series;
 mod store;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod worker;
 
 pub use admin::{

@@ -3,21 +3,18 @@ use lettre::message::Mailbox;
 use mail_parser::{Message, MessageParser};
 use tempfile::TempDir;
 use windlass::Job;
+use windlass::testing::TestContext;
 
-use crate::rig::{AT_ONCE, Rig};
+use crate::rig::{HOUR, done, harness, permanent_error};
 use crate::smtp_mock::SmtpMock;
 
 fn sender() -> Mailbox {
     "Harbour <hello@example.com>".parse().unwrap()
 }
 
-async fn rig(mailer: Mailer) -> Rig {
-    Rig::start("mail", |worker| worker.state(mailer).handler::<SendWelcomeEmailJob>()).await
-}
-
-async fn smtp_rig(verdicts: &'static [&'static str]) -> (Rig, SmtpMock) {
+async fn over_smtp(verdicts: &'static [&'static str]) -> (TestContext, SmtpMock) {
     let smtp = SmtpMock::start(verdicts).await;
-    (rig(Mailer::smtp(sender(), &smtp.url).unwrap()).await, smtp)
+    (TestContext::new().state(Mailer::smtp(sender(), &smtp.url).unwrap()), smtp)
 }
 
 fn welcome(name: &str) -> Job<()> {
@@ -32,7 +29,7 @@ fn parse(text: &str) -> Message<'_> {
 async fn a_message_is_written_to_a_new_folder_under_its_job_id() {
     let dir = TempDir::new().unwrap();
     let folder = dir.path().join("outbox");
-    let id = rig(Mailer::folder(sender(), &folder)).await.run(welcome("Zoë")).await;
+    let id = done(&mut TestContext::new().state(Mailer::folder(sender(), &folder)), welcome("Zoë")).await;
 
     let text = std::fs::read_to_string(folder.join(format!("{id}.eml"))).unwrap();
     let message = parse(&text);
@@ -52,9 +49,9 @@ async fn a_name_cannot_add_a_header_or_a_recipient() {
         "=?utf-8?q?Eve?=",
         "阿达 \0",
     ];
-    let (rig, smtp) = smtp_rig(&["250 OK"; 5]).await;
+    let (mut context, smtp) = over_smtp(&["250 OK"; 5]).await;
     for name in names {
-        rig.run(welcome(name)).await;
+        done(&mut context, welcome(name)).await;
 
         let mail = smtp.received().pop().unwrap();
         let message = parse(&mail.text);
@@ -69,9 +66,9 @@ async fn a_name_cannot_add_a_header_or_a_recipient() {
 
 #[tokio::test]
 async fn a_bad_address_is_not_retried() {
-    let (rig, smtp) = smtp_rig(&["250 OK"]).await;
+    let (mut context, smtp) = over_smtp(&["250 OK"]).await;
     for to in ["", "ada", "ada@example.com, eve@example.com", "ada@example.com\r\nBcc: eve@example.com"] {
-        let error = rig.permanent_error(send_welcome_email(to.into(), "Ada".into())).await;
+        let error = permanent_error(&mut context, send_welcome_email(to.into(), "Ada".into())).await;
         assert!(error.contains("is not an email address"), "{error}");
     }
     assert!(smtp.received().is_empty());
@@ -79,15 +76,17 @@ async fn a_bad_address_is_not_retried() {
 
 #[tokio::test]
 async fn a_permanent_refusal_is_not_retried() {
-    let (rig, _smtp) = smtp_rig(&["550 No such mailbox"]).await;
-    let error = rig.permanent_error(welcome("Ada")).await;
+    let (mut context, _smtp) = over_smtp(&["550 No such mailbox"]).await;
+    let error = permanent_error(&mut context, welcome("Ada")).await;
     assert!(error.contains("No such mailbox"), "{error}");
 }
 
 #[tokio::test]
 async fn a_passing_refusal_is_retried_with_the_same_message_id() {
-    let (rig, smtp) = smtp_rig(&["451 Try later", "530 Sign in first", "250 OK"]).await;
-    let id = rig.run(welcome("Ada").backoff(AT_ONCE)).await;
+    let smtp = SmtpMock::start(&["451 Try later", "530 Sign in first", "250 OK"]).await;
+    let harness = harness::<SendWelcomeEmailJob>(Mailer::smtp(sender(), &smtp.url).unwrap()).await;
+    let id = harness.client().enqueue(welcome("Ada")).await.unwrap().id().clone();
+    assert_eq!(harness.run_for(HOUR).await.done, 1);
 
     let sent: Vec<_> =
         smtp.received().iter().map(|mail| parse(&mail.text).message_id().unwrap().to_owned()).collect();

@@ -6,26 +6,26 @@ use std::time::Duration;
 use example_jobs::{BuildSalesReportJob, Reports, build_sales_report};
 use tempfile::TempDir;
 use windlass::Job;
+use windlass::testing::TestContext;
 use windlass_test_support::in_time;
 
-use crate::rig::Rig;
-
-const HOUR: Duration = Duration::from_secs(3600);
+use crate::rig::{HOUR, done, harness, passing_error, permanent_error};
 
 struct Office {
-    rig: Rig,
     orders: PathBuf,
     reports: PathBuf,
     _dir: TempDir,
 }
 
 impl Office {
-    async fn open() -> Self {
+    fn open() -> Self {
         let dir = TempDir::new().unwrap();
         let (orders, reports) = (dir.path().join("orders.csv"), dir.path().join("reports"));
-        let state = Reports::folder(&reports);
-        let rig = Rig::start("reports", |worker| worker.state(state).handler::<BuildSalesReportJob>()).await;
-        Self { rig, orders, reports, _dir: dir }
+        Self { orders, reports, _dir: dir }
+    }
+
+    fn context(&self) -> TestContext {
+        TestContext::new().state(Reports::folder(&self.reports))
     }
 
     fn job_for(&self, orders: impl AsRef<[u8]>) -> Job<()> {
@@ -34,14 +34,14 @@ impl Office {
     }
 
     async fn report_on(&self, orders: &str) -> String {
-        let id = self.rig.run(self.job_for(orders)).await;
+        let id = done(&mut self.context(), self.job_for(orders)).await;
         std::fs::read_to_string(self.reports.join(format!("{id}.csv"))).unwrap()
     }
 }
 
 #[tokio::test]
 async fn orders_are_totalled_by_product() {
-    let report = Office::open().await.report_on(include_str!("../../samples/orders.csv")).await;
+    let report = Office::open().report_on(include_str!("../../samples/orders.csv")).await;
     assert_eq!(
         report,
         "product,units,revenue\nAnchor,1,1249.00\n\"Rope, 30 m\",6,231.00\nShackle,12,59.40\nÖlzeug,1,189.90\n"
@@ -51,12 +51,12 @@ async fn orders_are_totalled_by_product() {
 #[tokio::test]
 async fn a_file_saved_by_a_spreadsheet_is_read() {
     let orders = "\u{feff}Price, Product ,QUANTITY\r\n0.1, Rope ,3.0\r\n,,\r\n\r\n  \r\n0.1,Rope,-1\r\n";
-    assert_eq!(Office::open().await.report_on(orders).await, "product,units,revenue\nRope,2,0.20\n");
+    assert_eq!(Office::open().report_on(orders).await, "product,units,revenue\nRope,2,0.20\n");
 }
 
 #[tokio::test]
 async fn a_product_name_does_not_become_a_formula() {
-    let report = Office::open().await.report_on("product,quantity,price\n=1+1,1,5\n").await;
+    let report = Office::open().report_on("product,quantity,price\n=1+1,1,5\n").await;
     assert_eq!(report, "product,units,revenue\n'=1+1,1,5.00\n");
 }
 
@@ -71,9 +71,9 @@ async fn a_malformed_file_is_not_retried_and_gives_no_report() {
         (b"product,quantity,price\n\xd6lzeug,1,5\n", "invalid utf-8"),
         (b"product,quantity,price\nRope,99999999999999999999,99999999999999999999\n", "too large"),
     ];
-    let office = Office::open().await;
+    let office = Office::open();
     for (orders, cause) in cases {
-        let error = office.rig.permanent_error(office.job_for(orders)).await;
+        let error = permanent_error(&mut office.context(), office.job_for(orders)).await;
         assert!(error.contains(cause), "{error}");
     }
     assert!(!office.reports.exists());
@@ -81,15 +81,14 @@ async fn a_malformed_file_is_not_retried_and_gives_no_report() {
 
 #[tokio::test]
 async fn a_missing_file_is_retried() {
-    let office = Office::open().await;
-    let id = office.rig.enqueue(build_sales_report(office.orders.clone()).backoff(HOUR)).await;
-    let error = &office.rig.awaiting_retry(&id).await.errors[0].message;
+    let office = Office::open();
+    let error = passing_error(&mut office.context(), build_sales_report(office.orders.clone())).await;
     assert!(error.contains("cannot open") && error.contains("orders.csv"), "{error}");
 }
 
 #[tokio::test]
 async fn a_timeout_stops_the_reading_of_an_endless_file() {
-    let office = Office::open().await;
+    let office = Office::open();
     assert!(Command::new("mkfifo").arg(&office.orders).status().unwrap().success());
     let path = office.orders.clone();
     let (closed, on_close) = tokio::sync::oneshot::channel();
@@ -101,9 +100,10 @@ async fn a_timeout_stops_the_reading_of_an_endless_file() {
     });
 
     let job = build_sales_report(office.orders.clone()).timeout(Duration::from_millis(500)).backoff(HOUR);
-    let id = office.rig.enqueue(job).await;
+    let harness = harness::<BuildSalesReportJob>(Reports::folder(&office.reports)).await;
+    harness.client().enqueue(job).await.unwrap();
 
+    assert_eq!(in_time("the run ends", harness.drain()).await.failed, 1);
     in_time("the handler closes the file", on_close).await.unwrap();
-    assert_eq!(office.rig.awaiting_retry(&id).await.attempts, 1);
     assert!(!office.reports.exists());
 }

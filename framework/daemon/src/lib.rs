@@ -79,6 +79,8 @@ mod manual {
     struct Schedules;
     #[doc = include_str!("../../../docs/steps.md")]
     struct Steps;
+    #[doc = include_str!("../../../docs/testing.md")]
+    struct Testing;
     #[doc = include_str!("../../../docs/topics.md")]
     struct Topics;
     #[doc = include_str!("../../../docs/workers.md")]

@@ -16,8 +16,30 @@ pub(crate) struct Environment {
     pub(crate) state: StateMap,
     pub(crate) middleware: Vec<Box<dyn Layer>>,
     pub(crate) consumer: Consumer,
+    /// Takes the notes of a handler that a test calls, in place of Redis.
+    #[cfg(feature = "testing")]
+    pub(crate) slate: Option<super::Slate>,
     /// Set when the worker starts, so that its own thread renews the locks of jobs.
     pub(crate) locks: OnceLock<LockOwner>,
+}
+
+impl Environment {
+    pub(crate) fn new(
+        client: Client,
+        state: StateMap,
+        middleware: Vec<Box<dyn Layer>>,
+        lease: Duration,
+    ) -> Self {
+        Self {
+            client,
+            state,
+            middleware,
+            consumer: Consumer::new(lease),
+            #[cfg(feature = "testing")]
+            slate: None,
+            locks: OnceLock::new(),
+        }
+    }
 }
 
 /// What a handler can know and do about its own run. Take it as a `&JobContext` parameter.

@@ -9,6 +9,8 @@ mod job_error;
 mod messages;
 mod middleware;
 mod registry;
+#[cfg(feature = "testing")]
+mod slate;
 mod state;
 mod steps;
 
@@ -24,4 +26,6 @@ pub(crate) use job_error::{Steer, describe};
 pub(crate) use middleware::Layer;
 pub use middleware::{Next, RunMiddleware};
 pub use registry::Handler;
+#[cfg(feature = "testing")]
+pub(crate) use slate::Slate;
 pub(crate) use state::StateMap;

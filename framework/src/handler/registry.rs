@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::value::RawValue;
 
-use super::Registration;
+use super::{Registration, StateMap};
 use crate::Job;
 use crate::Limit;
 use crate::error::{Error, quoted};
@@ -181,6 +181,17 @@ impl Handler {
         let mut handlers: Vec<_> = inventory::iter::<Self>().collect();
         handlers.sort_by_key(|handler| (handler.name(), handler.0.signature.location));
         handlers.into_iter()
+    }
+
+    pub(crate) fn check_state(&self, state: &StateMap) -> Result<(), Error> {
+        let signature = &self.0.signature;
+        let Some(need) = signature.state.iter().find(|need| !(need.is_met)(state)) else { return Ok(()) };
+        let name = (need.type_name)();
+        let value = if name.starts_with("dyn ") { format!("an `Arc<{name}>`") } else { "one".into() };
+        Err(Error::invalid(format_args!(
+            "the handler {} takes a `&{name}`, which the worker does not have: pass {value} to `.state(..)`",
+            signature.location
+        )))
     }
 
     /// Its name, then its aliases.

@@ -145,6 +145,10 @@ impl JobContext {
 
     /// Outlasts an outage, since to give up would be to run a step again.
     async fn note(&self, note: Note<'_>) -> Result<Notes, JobError> {
+        #[cfg(feature = "testing")]
+        if let Some(slate) = &self.environment().slate {
+            return Ok(slate.note(note));
+        }
         let queue = self.client().store().queue(self.id().queue());
         while !self.has_ended() {
             match queue.note(&self.environment().consumer, self.claim(), note).await {

@@ -159,6 +159,11 @@ pub(super) fn catalog_listened(namespace: &str) -> String {
     format!("{namespace}:{{#catalog}}:listened")
 }
 
+/// How far a test has moved the clock of the whole namespace, for the queues and topics that are yet to come.
+pub(super) fn catalog_clock(namespace: &str) -> String {
+    format!("{namespace}:{{#catalog}}:clock")
+}
+
 /// In the order in which `lua/lib/batches.lua` reads them.
 pub(super) fn batches(namespace: &str) -> [String; 9] {
     ["meta", "receipts", "receipts:due", "outbox", "records", "ids", "order", "open", "expiry"]

@@ -33,6 +33,8 @@ mod servers;
 mod single_steps;
 mod spare;
 mod subscriber;
+#[cfg(feature = "testing")]
+mod testing;
 mod topics;
 mod upkeep;
 mod wake;

@@ -79,16 +79,26 @@ impl QueueStore {
             }
             return self.call(&scripts::OPEN).arg("").arg("found").send(&self.store.link).await;
         }
-        let listened_ms = self.store.register(&catalog, &self.name).await?;
+        let listened_ms = self.store.register(&catalog, &self.name, self.keys.named("meta")).await?;
         self.call(&scripts::OPEN).arg("").arg("").arg(listened_ms).send(&self.store.link).await
     }
 }
 
 impl Store {
     /// Lists a queue or a topic. Gives for how many more milliseconds somebody follows the events of every queue.
-    pub(super) async fn register(&self, catalog: &str, name: &str) -> Result<i64, Fault> {
-        let mut call = scripts::REGISTER.call(&[catalog, &keys::catalog_listened(&self.namespace)]);
-        Ok(decode(call.arg(name).send(&self.link).await?).unwrap_or(0))
+    pub(super) async fn register(&self, catalog: &str, name: &str, meta: &str) -> Result<i64, Fault> {
+        let namespace = &self.namespace;
+        let mut call = scripts::REGISTER.call(&[
+            catalog,
+            &keys::catalog_listened(namespace),
+            &keys::catalog_clock(namespace),
+        ]);
+        let (listened_ms, offset_ms): (_, Option<u64>) =
+            decode(call.arg(name).send(&self.link).await?).unwrap_or_default();
+        if let Some(offset_ms) = offset_ms {
+            self.link.send(&set_clock(meta, offset_ms)).await?;
+        }
+        Ok(listened_ms)
     }
 
     /// Takes a name out of the catalogue, once its keys are gone.
@@ -116,6 +126,10 @@ where
         }
         outcome => outcome,
     }
+}
+
+pub(super) fn set_clock(meta: &str, offset_ms: u64) -> redis::Cmd {
+    redis::cmd("HSET").arg(meta).arg("clock_offset").arg(offset_ms).take()
 }
 
 /// For a script that creates whatever it needs.

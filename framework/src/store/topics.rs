@@ -164,7 +164,7 @@ impl TopicStore {
 
     /// The catalogue comes first, as for a queue.
     async fn open(&self) -> Result<Value, Fault> {
-        self.store.register(&keys::catalog_topics(&self.store.namespace), &self.name).await?;
+        self.store.register(&keys::catalog_topics(&self.store.namespace), &self.name, &self.keys[0]).await?;
         self.call(&scripts::TOPIC_OPEN).send(&self.store.link).await
     }
 }

@@ -2,7 +2,7 @@ use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::RangeInclusive;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use humantime::format_duration;
@@ -13,7 +13,7 @@ use super::{Health, Plan, Worker};
 use crate::error::quoted;
 use crate::handler::{Environment, Layer, StateMap};
 use crate::job::check_key_part;
-use crate::store::{Consumer, Origin, Retention};
+use crate::store::{Origin, Retention};
 use crate::{Client, Error, Handler, JobType, RunMiddleware};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -187,16 +187,15 @@ impl WorkerBuilder {
         });
         for handler in &handlers {
             if handler.queues().any(|queue| slots_by_queue.contains_key(queue)) {
-                self.check_state(handler)?;
+                handler.check_state(&self.state)?;
             }
         }
         // The others stay if they can run, for jobs that an enqueue sent to another queue.
-        handlers.retain(|handler| self.check_state(handler).is_ok());
+        handlers.retain(|handler| handler.check_state(&self.state).is_ok());
 
         let Self { client, state, middleware, lease, grace, retention, max_error_size, version, .. } = self;
-        let (handlers, consumer) = (Handler::by_name(&handlers)?, Consumer::new(lease));
-        let environment =
-            Arc::new(Environment { client, state, middleware, consumer, locks: OnceLock::new() });
+        let handlers = Handler::by_name(&handlers)?;
+        let environment = Arc::new(Environment::new(client, state, middleware, lease));
         let plan = Plan {
             environment,
             handlers,
@@ -261,19 +260,6 @@ impl WorkerBuilder {
             Ok((queue.clone(), slots))
         };
         self.queues.iter().map(checked).collect()
-    }
-
-    fn check_state(&self, handler: &Handler) -> Result<(), Error> {
-        let signature = &handler.0.signature;
-        let Some(need) = signature.state.iter().find(|need| !(need.is_met)(&self.state)) else {
-            return Ok(());
-        };
-        let name = (need.type_name)();
-        let value = if name.starts_with("dyn ") { format!("an `Arc<{name}>`") } else { "one".into() };
-        Err(Error::invalid(format_args!(
-            "the handler {} takes a `&{name}`, which the worker does not have: pass {value} to `.state(..)`",
-            signature.location
-        )))
     }
 }
 

@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use super::retrier::Retrier;
 use super::served::{Process, ServedQueue};
 use super::{forwarder, promoter, scheduler, upkeep};
-use crate::store::{QueueStore, Store};
+use crate::store::Store;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -20,11 +20,7 @@ pub(super) struct Charge {
     pub(super) and_catalog: bool,
 }
 
-pub(super) async fn run(
-    process: Arc<Process>,
-    store: Store,
-    serve: impl Fn(&Arc<Process>, QueueStore) -> Arc<ServedQueue>,
-) -> Infallible {
+pub(super) async fn run(process: Arc<Process>, store: Store) -> Infallible {
     let mut retrier = Retrier::new(&process.outage, "list the queues");
     let mut served: BTreeMap<String, (Arc<ServedQueue>, JoinSet<Infallible>)> = BTreeMap::new();
     let mut listener = JoinSet::new();
@@ -36,7 +32,7 @@ pub(super) async fn run(
             for name in names {
                 let is_own = process.plan.charge.as_ref().is_some_and(|charge| charge.queues.contains(&name));
                 let queue = if is_own { store.queue(&name) } else { store.queue(&name).only_while_listed() };
-                served.entry(name).or_insert_with(|| look_after(serve(&process, queue)));
+                served.entry(name).or_insert_with(|| look_after(ServedQueue::new(&process, queue, 0)));
             }
             listener = JoinSet::new();
             let queues: Vec<_> = served.values().map(|(queue, _)| queue.clone()).collect();

@@ -57,21 +57,29 @@ impl Feed {
 
 /// Ends when the worker stops, and lets another take over at once.
 pub(super) async fn run(process: Arc<Process>, store: Store, place: usize) {
-    let feed = &process.plan.feeds[place];
-    let queue = store.queue(feed.handlers[0].queue());
-    let mut feeder =
-        Feeder { process: &process, feed, store, queue, relay: None, turn_taken: None, delivered: None };
+    let mut feeder = Feeder::new(&process, store, &process.plan.feeds[place]);
     let feeding = async {
         let mut retrier = Retrier::new(&process.outage, "turn messages into jobs");
         loop {
-            retrier.check(feeder.pass().await).await;
+            let outcome = match feeder.pass().await {
+                Ok(Some(hold_up)) => feeder.wait_out(hold_up).await,
+                outcome => outcome.map(drop),
+            };
+            retrier.check(outcome).await;
         }
     };
     process.stop.asked.run_until_cancelled(feeding).await;
     _ = timeout(TIME_TO_LEAVE, feeder.leave()).await;
 }
 
-struct Feeder<'a> {
+/// Why a feeder cannot go on at once.
+pub(super) enum HoldUp {
+    AnotherHasTheTurn,
+    NoMessage(Reading),
+    QueueIsFull,
+}
+
+pub(super) struct Feeder<'a> {
     process: &'a Process,
     feed: &'a Feed,
     store: Store,
@@ -82,19 +90,23 @@ struct Feeder<'a> {
     delivered: Option<Reading>,
 }
 
-impl Feeder<'_> {
-    async fn pass(&mut self) -> Result<(), Error> {
+impl<'a> Feeder<'a> {
+    pub(super) fn new(process: &'a Process, store: Store, feed: &'a Feed) -> Self {
+        let queue = store.queue(feed.handlers[0].queue());
+        Self { process, feed, store, queue, relay: None, turn_taken: None, delivered: None }
+    }
+
+    pub(super) async fn pass(&mut self) -> Result<Option<HoldUp>, Error> {
         let Some(relay) = &self.relay else {
             let names: Vec<_> = self.feed.handlers.iter().map(|handler| handler.names().collect()).collect();
             self.relay = Some(self.store.relay(&self.feed.origin, &names).await?);
-            return Ok(());
+            return Ok(None);
         };
         if self.turn_taken.is_none_or(|taken| taken.elapsed() >= BETWEEN_TURNS) {
             self.turn_taken = self.queue.take_turn(relay, &self.process.consumer).await?.then(Instant::now);
         }
         if self.turn_taken.is_none() {
-            sleep(BETWEEN_TURNS).await;
-            return Ok(());
+            return Ok(Some(HoldUp::AnotherHasTheTurn));
         }
         let reading = relay.read(self.delivered.as_ref()).await?;
         self.delivered = None;
@@ -104,17 +116,23 @@ impl Feeder<'_> {
                 "a handler was unsubscribed, and subscribes again"
             );
             self.relay = None;
-            return Ok(());
+            return Ok(None);
         };
         if reading.entries.is_empty() {
-            return relay.wait(&reading).await;
+            return Ok(Some(HoldUp::NoMessage(reading)));
         }
         let parcels: Vec<_> = reading.entries.iter().map(|entry| self.feed.parcel(entry)).collect();
         let taken = self.queue.deliver((&relay.source, &reading.life), true, &parcels).await?;
         reading.entries.truncate(taken);
         self.delivered = Some(reading);
-        if taken < parcels.len() {
-            sleep(PAUSE_AT_A_FULL_QUEUE).await;
+        Ok((taken < parcels.len()).then_some(HoldUp::QueueIsFull))
+    }
+
+    async fn wait_out(&self, hold_up: HoldUp) -> Result<(), Error> {
+        match (hold_up, &self.relay) {
+            (HoldUp::NoMessage(empty), Some(relay)) => relay.wait(&empty).await?,
+            (HoldUp::QueueIsFull, _) => sleep(PAUSE_AT_A_FULL_QUEUE).await,
+            _ => sleep(BETWEEN_TURNS).await,
         }
         Ok(())
     }

@@ -9,6 +9,8 @@ mod builder;
 mod caretaker;
 mod clearance;
 mod control;
+#[cfg(feature = "testing")]
+mod crank;
 mod executor;
 mod feeder;
 mod fetcher;
@@ -35,6 +37,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use builder::WorkerBuilder;
+#[cfg(feature = "testing")]
+pub(crate) use crank::Crank;
 pub use health::Health;
 use tokio_util::sync::CancellationToken;
 

@@ -53,6 +53,20 @@ pub(super) async fn finish_changes(process: Arc<Process>, store: Store) -> Infal
     }
 }
 
+/// Makes the jobs of the ticks that have come, and gives how long it is until the next, up to a year.
+#[cfg(feature = "testing")]
+pub(super) async fn catch_up(queue: &ServedQueue) -> Result<Duration, Error> {
+    let mut scheduler = Scheduler { interval: Duration::from_secs(365 * 24 * 3600), ..Scheduler::new(queue) };
+    loop {
+        // A jump of the clock is no outage.
+        scheduler.watch = Watch { expected_ms: crate::job::time::MAX_TIME_MS, ..Watch::default() };
+        let rest = scheduler.pass().await?;
+        if !rest.is_zero() {
+            return Ok(rest);
+        }
+    }
+}
+
 struct Scheduler<'a> {
     queue: &'a ServedQueue,
     declarations: Vec<&'a Declaration>,

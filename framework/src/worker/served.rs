@@ -8,9 +8,10 @@ use tokio::sync::{Notify, Semaphore, watch};
 
 use super::control::Control;
 use super::holdings::Holdings;
+use super::meters::Meters;
 use super::retrier::Outage;
 use super::slots::Slots;
-use super::{Health, Plan, StopHandle};
+use super::{Health, Plan, StopHandle, announcer};
 use crate::store::{Consumer, Presence, QueueStore, Wake};
 
 /// What the services of all queues share.
@@ -21,10 +22,29 @@ pub(super) struct Process {
     pub(super) health: Health,
     /// The runtime of the worker's own thread.
     pub(super) services: Handle,
+    handlers: Handle,
     pub(super) stop: StopHandle,
     pub(super) outage: Outage,
     /// Held from before a suspect is read until its outcome is confirmed, so a crash blames only that one.
     pub(super) suspect_turn: Arc<Semaphore>,
+}
+
+impl Process {
+    /// Its services will run on the current runtime.
+    pub(super) fn new(plan: Plan, health: Health, handlers: Handle) -> Arc<Self> {
+        let consumer = plan.environment.consumer.clone();
+        Arc::new(Self {
+            presence: announcer::presence(&plan, &consumer),
+            stop: health.stop().clone(),
+            services: Handle::current(),
+            outage: Outage::default(),
+            suspect_turn: Arc::new(Semaphore::new(1)),
+            plan,
+            consumer,
+            health,
+            handlers,
+        })
+    }
 }
 
 /// What the services of one queue share.
@@ -49,6 +69,24 @@ pub(super) struct ServedQueue {
 }
 
 impl ServedQueue {
+    pub(super) fn new(process: &Arc<Process>, store: QueueStore, slots: usize) -> Arc<Self> {
+        Arc::new(Self {
+            process: process.clone(),
+            slots: Slots::new(slots, process.handlers.clone(), Meters::new(&process.plan, store.name())),
+            redis_clock: Default::default(),
+            holdings: Default::default(),
+            suspects_wait: Default::default(),
+            due_sooner: Default::default(),
+            control: watch::Sender::new(Control::unknown().into()),
+            control_changed: Default::default(),
+            has_priorities: process.plan.has_priorities_in(store.name()).into(),
+            job_cancelled: Default::default(),
+            tick_sooner: Default::default(),
+            outbox_filled: Default::default(),
+            store,
+        })
+    }
+
     pub(super) fn control(&self) -> Arc<Control> {
         self.control.borrow().clone()
     }

@@ -6,21 +6,17 @@ use std::time::Duration;
 
 use futures_util::future::{join_all, try_join_all};
 use tokio::runtime::Handle;
-use tokio::sync::{Semaphore, watch};
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::{sleep, timeout};
 
-use super::control::Control;
 use super::executor::WIND_DOWN;
-use super::meters::Meters;
 use super::served::{Process, ServedQueue};
-use super::slots::Slots;
 use super::{
     Health, Plan, announcer, broke_down, caretaker, feeder, fetcher, finisher, forwarder, heartbeat,
     promoter, scheduler, upkeep,
 };
 use crate::handler::{CancelReason, Environment};
-use crate::store::{Hazard, QueueStore, Store};
+use crate::store::{Hazard, Store};
 use crate::{Error, LockOwner, series};
 
 /// With the wind-down, these make the two seconds that a worker may take after its grace.
@@ -54,45 +50,11 @@ impl Supervisor {
         let store = client_store.fork(client_store.patience());
         // Its own connection: it waits behind no large write, and gives up on a silent one within the lease.
         let heartbeat_store = store.fork(store.patience().min(plan.lease / 2));
-        let Environment { client, locks, consumer, .. } = &*plan.environment;
+        let Environment { client, locks, .. } = &*plan.environment;
         locks.get_or_init(|| LockOwner::on_runtime(client, Handle::current(), plan.lease));
-        let consumer = consumer.clone();
-        let suspect_turn = Arc::new(Semaphore::new(1));
-        let process = Arc::new(Process {
-            presence: announcer::presence(&plan, &consumer),
-            health: health.clone(),
-            plan,
-            consumer,
-            services: Handle::current(),
-            stop: health.stop().clone(),
-            outage: Default::default(),
-            suspect_turn,
-        });
-
-        let runtime = handler_runtime.clone();
-        let serve = move |process: &Arc<Process>, store: QueueStore, slots| {
-            Arc::new(ServedQueue {
-                process: process.clone(),
-                slots: Slots::new(slots, runtime.clone(), Meters::new(&process.plan, store.name())),
-                redis_clock: Default::default(),
-                holdings: Default::default(),
-                suspects_wait: Default::default(),
-                due_sooner: Default::default(),
-                control: watch::Sender::new(Control::unknown().into()),
-                control_changed: Default::default(),
-                has_priorities: process.plan.has_priorities_in(store.name()).into(),
-                job_cancelled: Default::default(),
-                tick_sooner: Default::default(),
-                outbox_filled: Default::default(),
-                store,
-            })
-        };
-        let queues: Vec<_> = process
-            .plan
-            .slots_by_queue
-            .iter()
-            .map(|(name, &slots)| serve(&process, store.queue(name), slots))
-            .collect();
+        let process = Process::new(plan, health.clone(), handler_runtime.clone());
+        let serve = |(name, &slots): (&String, _)| ServedQueue::new(&process, store.queue(name), slots);
+        let queues: Vec<_> = process.plan.slots_by_queue.iter().map(serve).collect();
         announce(&process, &store);
 
         let (mut fetchers, mut services) = (JoinSet::new(), JoinSet::new());
@@ -114,9 +76,7 @@ impl Supervisor {
         services.spawn(warn_of_hazards(store.clone()));
         services.spawn(scheduler::finish_changes(process.clone(), store.clone()));
         if process.plan.charge.is_some() {
-            services.spawn(caretaker::run(process.clone(), store.clone(), move |process, queue| {
-                serve(process, queue, 0)
-            }));
+            services.spawn(caretaker::run(process.clone(), store.clone()));
             // With no job to wait for, it is drained as soon as it is asked to stop.
             fetchers.spawn(process.stop.asked.clone().cancelled_owned());
         } else {

@@ -20,14 +20,7 @@ const LONGEST_BETWEEN_TIDYING: Duration = Duration::from_secs(10);
 
 pub(super) async fn run(queue: Arc<ServedQueue>) -> Infallible {
     let mut retrier = Retrier::new(&queue.process.outage, "do the upkeep of a queue");
-    let mut upkeep = Upkeep {
-        queue: &queue,
-        contacts: BTreeMap::new(),
-        created_ms: None,
-        tidied_at: Instant::now(),
-        scan_cursor: None,
-        is_refused: false,
-    };
+    let mut upkeep = Upkeep::new(&queue);
     let mut ticks = tokio::time::interval(INTERVAL);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
@@ -39,7 +32,7 @@ pub(super) async fn run(queue: Arc<ServedQueue>) -> Infallible {
     }
 }
 
-struct Upkeep<'a> {
+pub(super) struct Upkeep<'a> {
     queue: &'a ServedQueue,
     /// By lease, in milliseconds: what is a break, and how long to wait after one, depends on the holder.
     contacts: BTreeMap<u64, Contact>,
@@ -49,8 +42,13 @@ struct Upkeep<'a> {
     is_refused: bool,
 }
 
-impl Upkeep<'_> {
-    async fn pass(&mut self) -> Result<(), Error> {
+impl<'a> Upkeep<'a> {
+    pub(super) fn new(queue: &'a ServedQueue) -> Self {
+        let (contacts, created_ms, scan_cursor, is_refused) = Default::default();
+        Self { queue, contacts, created_ms, tidied_at: Instant::now(), scan_cursor, is_refused }
+    }
+
+    pub(super) async fn pass(&mut self) -> Result<(), Error> {
         let queue = self.queue;
         let survey = queue.store.survey(&queue.process.consumer, queue.process.plan.retention).await;
         let survey = survey.inspect_err(|error| self.stop_reading_if_refused(error))?;

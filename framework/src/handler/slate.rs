@@ -1,0 +1,46 @@
+//! The notes of one job in memory, for a handler that a test calls without Redis.
+
+use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
+
+use crate::StepInfo;
+use crate::job::time::MAX_SPAN;
+use crate::store::{Note, Notes};
+
+pub(crate) struct Slate(Mutex<Notes>);
+
+impl Slate {
+    /// Its clock stands still until it is advanced.
+    pub(crate) fn new() -> Self {
+        Self(Mutex::new(Notes { now: SystemTime::now(), steps: Vec::new(), checkpoint: None }))
+    }
+
+    pub(crate) fn advance(&self, span: Duration) {
+        self.0.lock().now += span.min(MAX_SPAN);
+    }
+
+    pub(super) fn note(&self, note: Note) -> Notes {
+        let Notes { now, steps, checkpoint } = &mut *self.0.lock();
+        let step = |name: &str, until, value: &str| StepInfo {
+            name: name.into(),
+            at: *now,
+            until,
+            value: value.into(),
+        };
+        let new = match note {
+            Note::Read => return Notes { now: *now, steps: steps.clone(), checkpoint: checkpoint.clone() },
+            Note::Checkpoint(cursor) => {
+                *checkpoint = Some(cursor.into());
+                return Notes { now: *now, steps: Vec::new(), checkpoint: None };
+            }
+            Note::Step { name, value } => step(name, None, value),
+            Note::Sleep { name, span } => step(name, Some(*now + span.min(MAX_SPAN)), "null"),
+        };
+        let stored = steps.iter().find(|step| step.name == new.name).cloned().unwrap_or_else(|| {
+            steps.push(new.clone());
+            new
+        });
+        Notes { now: *now, steps: vec![stored], checkpoint: None }
+    }
+}

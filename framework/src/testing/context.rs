@@ -1,0 +1,221 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use serde::de::DeserializeOwned;
+
+use super::{args_of, or_panic};
+use crate::handler::{CancelReason, Entry, Environment, Slate, StateMap, Steer, describe};
+use crate::job::{EntryId, Envelope, Serial, time};
+use crate::store::{Claim, Lane};
+use crate::{
+    BatchCounts, Client, Handler, Job, JobContext, JobId, JobResult, JobType, Progress, RunMiddleware,
+    WorkerBuilder,
+};
+
+/// Nothing listens there, and an error shows it.
+const NO_REDIS: &str = "unix:///a-TestContext-has-no-Redis/use-a-Harness";
+
+/// How a call of a handler ended. An error is given as its text, with its causes.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Outcome<T> {
+    /// It returned this.
+    Done(T),
+    /// It returned an error that is retried after the backoff.
+    Failed(String),
+    /// It returned an error that is retried after this long.
+    RetryAfter(Duration, String),
+    /// It returned an error that no retry can help.
+    Permanent(String),
+    /// It snoozed, or went to sleep, for this long.
+    Snoozed(Duration),
+}
+
+/// Calls a handler directly, with no Redis. It stands for one job, so a second call is a later run of that job:
+/// it has the same id, and finds the steps and the checkpoint of the first.
+///
+/// No timeout, limit or lock applies, and a panic of the handler is the test's. `ctx.client()` and `ctx.lock(..)`
+/// fail at their first use.
+pub struct TestContext {
+    environment: Arc<Environment>,
+    serial: Serial,
+    failed_attempts: u32,
+    batch_counts: Option<BatchCounts>,
+    is_cancelled: bool,
+    progress: Option<Progress>,
+    follow_ups: Vec<Envelope>,
+}
+
+impl TestContext {
+    /// For a job that has not run yet.
+    pub fn new() -> Self {
+        let client = or_panic(
+            "make a client",
+            Client::builder(NO_REDIS).timeout(Duration::from_millis(10)).connect_lazy(),
+        );
+        let environment =
+            Environment::new(client, StateMap::default(), Vec::new(), WorkerBuilder::DEFAULT_LEASE);
+        Self {
+            environment: Arc::new(Environment { slate: Some(Slate::new()), ..environment }),
+            serial: Serial::next(),
+            failed_attempts: 0,
+            batch_counts: None,
+            is_cancelled: false,
+            progress: None,
+            follow_ups: Vec::new(),
+        }
+    }
+
+    /// As [`WorkerBuilder::state`].
+    #[must_use]
+    pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.environment_mut().state.insert(value);
+        self
+    }
+
+    /// As [`WorkerBuilder::middleware`].
+    #[must_use]
+    pub fn middleware(mut self, middleware: impl RunMiddleware) -> Self {
+        self.environment_mut().middleware.push(Box::new(middleware));
+        self
+    }
+
+    /// Makes the next call this attempt, from 1. Each call that fails raises it.
+    #[must_use]
+    pub fn attempt(mut self, attempt: u32) -> Self {
+        self.failed_attempts = attempt.saturating_sub(1);
+        self
+    }
+
+    /// Calls the handler as the callback of a batch whose members ended like this.
+    #[must_use]
+    pub fn batch_counts(mut self, done: u64, dead: u64, cancelled: u64) -> Self {
+        self.batch_counts =
+            Some(BatchCounts { total: done + dead + cancelled, done, dead, cancelled, duplicates: 0 });
+        self
+    }
+
+    /// Has the handler find its run cancelled from the start.
+    #[must_use]
+    pub fn cancelled(mut self) -> Self {
+        self.is_cancelled = true;
+        self
+    }
+
+    /// Runs the linked handler of `job` once, on the arguments and headers as they would come back from Redis.
+    pub async fn call<T: DeserializeOwned>(&mut self, job: Job<T>) -> Outcome<T> {
+        let linked = or_panic("list the handlers", Handler::linked());
+        let handler = linked.into_iter().find(|handler| handler.names().any(|name| name == job.name()));
+        let handler =
+            or_panic(&format!("call {}", job.name()), handler.ok_or("no linked handler has that name"));
+        or_panic(
+            "call a handler",
+            handler.check_state(&self.environment.state).and(self.environment.client.check(&job)),
+        );
+
+        let (queue, envelope) = (job.queue_name().into(), self.envelope_of(job));
+        let entry = EntryId { ms: time::to_ms(SystemTime::now()).unwrap_or(0), sequence: 0 };
+        let claim = Claim { lane: Lane::Ready, entry, serial: self.serial };
+        let context = JobContext::new(queue, claim, &envelope, Some(handler), self.environment.clone());
+        if self.is_cancelled {
+            context.cancellation().cancel(CancelReason::Requested);
+        }
+        let returned = run(handler, envelope.payload(), &context).await;
+        context.end();
+        self.progress = context.take_progress().or(self.progress);
+        match returned.map_err(|error| describe(&*error)) {
+            Ok(()) => Outcome::Done(self.complete(&context)),
+            Err((_, Some(Steer::Snooze(wait)))) => Outcome::Snoozed(wait),
+            Err((message, steer)) => {
+                self.failed_attempts += 1;
+                match steer {
+                    Some(Steer::Permanent) => Outcome::Permanent(message),
+                    Some(Steer::RetryAfter(wait)) => Outcome::RetryAfter(wait, message),
+                    _ => Outcome::Failed(message),
+                }
+            }
+        }
+    }
+
+    /// Lets time pass for `ctx.sleep`.
+    pub fn advance(&self, span: Duration) {
+        self.environment.slate.iter().for_each(|slate| slate.advance(span));
+    }
+
+    /// What `ctx.id()` gives to the handler of `job`.
+    pub fn id_of<T>(&self, job: &Job<T>) -> JobId {
+        JobId::new(self.serial, job.queue_name().into())
+    }
+
+    /// The last that the handler reported.
+    pub fn progress(&self) -> Option<Progress> {
+        self.progress
+    }
+
+    /// The arguments of the jobs of one type that the last success gave to `ctx.then`, in order.
+    pub fn follow_ups<J: JobType>(&self) -> Vec<J> {
+        self.follow_ups.iter().filter_map(args_of).collect()
+    }
+
+    fn envelope_of<T>(&self, job: Job<T>) -> Envelope {
+        // Only an output that is kept is passed on.
+        let sealed = parsed(job.keep(Duration::from_secs(1)).seal(self.serial).envelope);
+        let counts = self
+            .batch_counts
+            .map(|it| format!("{} {} {} {} {}", it.total, it.done, it.dead, it.cancelled, it.duplicates));
+        parsed(
+            sealed
+                .extend()
+                .field("attempts", Some(self.failed_attempts))
+                .field("batch_counts", counts)
+                .payload(sealed.payload()),
+        )
+    }
+
+    fn complete<T: DeserializeOwned>(&mut self, context: &JobContext) -> T {
+        let completion = context.take_completion().expect("its outcome is kept");
+        self.follow_ups = completion.follow_ups.into_iter().map(|(_, job)| parsed(job.envelope)).collect();
+        let outcome = parsed(
+            [format!("{}\njob {}\n", self.serial, context.name()).into_bytes(), completion.outcome].concat(),
+        );
+        or_panic("keep the output", outcome.unkept().map_or(Ok(()), |reason| Err(format!("it {reason}"))));
+        or_panic("read the output back", serde_json::from_slice(outcome.payload()))
+    }
+
+    fn environment_mut(&mut self) -> &mut Environment {
+        Arc::get_mut(&mut self.environment).expect("a `JobContext` of an earlier call is still alive")
+    }
+}
+
+async fn run(handler: &Handler, payload: &[u8], context: &JobContext) -> JobResult {
+    let task = "decode the arguments";
+    let handler = match handler.0.entry {
+        Entry::Async(start) => or_panic(task, start(payload, context.clone())),
+        Entry::Blocking(start) => {
+            let handler = or_panic(task, start(payload, context.clone()));
+            Box::pin(async {
+                tokio::task::spawn_blocking(handler)
+                    .await
+                    .unwrap_or_else(|died| std::panic::resume_unwind(died.into_panic()))
+            })
+        }
+    };
+    context.in_middleware(handler).await
+}
+
+fn parsed(envelope: Vec<u8>) -> Envelope {
+    Envelope::parse(envelope).expect("it was just written")
+}
+
+impl Default for TestContext {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for TestContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TestContext").field("failed_attempts", &self.failed_attempts).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,208 @@
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use tokio::sync::Mutex;
+
+use super::server::Server;
+use super::{args_of, or_panic};
+use crate::job::Serial;
+use crate::job::time::{self, MAX_SPAN, ceil_ms};
+use crate::worker::Crank;
+use crate::{Client, ClientBuilder, Error, JobId, JobState, JobType, Worker, WorkerBuilder};
+
+/// A machine that runs many tests at once can hold up any of them.
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A real Redis, a worker that runs jobs only while the test waits for it, and a clock that the test moves.
+///
+/// Dropping it deletes what the test has stored.
+pub struct Harness {
+    url: String,
+    client: Client,
+    machinery: Mutex<Machinery>,
+    server: Option<Server>,
+}
+
+#[derive(Default)]
+struct Machinery {
+    /// Made at its first use, unless the test has given a worker.
+    crank: Option<Crank>,
+    /// Why the linked handlers cannot run.
+    fault: Option<Error>,
+    offset: Duration,
+}
+
+/// A job that has not ended.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Enqueued<J> {
+    /// Its id.
+    pub id: JobId,
+    /// Its arguments.
+    pub args: J,
+    /// When it is due on the [clock of the harness](Harness::now), if it is scheduled.
+    pub due_at: Option<SystemTime>,
+}
+
+/// What happened while jobs ran.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Drained {
+    /// Jobs that succeeded.
+    pub done: u64,
+    /// Attempts that ended in an error, a panic or a timeout.
+    pub failed: u64,
+    /// Jobs that went dead.
+    pub dead: u64,
+}
+
+impl Harness {
+    /// On a private `redis-server` or `valkey-server`, from the `PATH`.
+    pub async fn start() -> Self {
+        let server = Server::start().await;
+        Self::new(server.url(), Client::DEFAULT_NAMESPACE, Some(server)).await
+    }
+
+    /// In a new namespace on the Redis at `url`, which any number of tests can share.
+    pub async fn on(url: impl Into<String>) -> Self {
+        Self::new(url.into(), &format!("test-{}", Serial::next()), None).await
+    }
+
+    async fn new(url: String, namespace: &str, server: Option<Server>) -> Self {
+        let client =
+            or_panic("connect", Client::builder(&url).namespace(namespace).timeout(TIMEOUT).connect().await);
+        Self { url, client, machinery: Mutex::default(), server }
+    }
+
+    /// For the code under test.
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// Starts on another client of the same namespace, such as one with middleware.
+    pub fn client_builder(&self) -> ClientBuilder {
+        Client::builder(&self.url).namespace(self.client.store().namespace()).timeout(TIMEOUT)
+    }
+
+    /// Runs jobs as this worker would, on a client of the harness. Otherwise it runs every linked handler, with no state.
+    #[track_caller]
+    pub fn set_worker(&mut self, worker: WorkerBuilder) {
+        let machinery = self.machinery.get_mut();
+        (machinery.crank, machinery.fault) =
+            (Some(Crank::new(or_panic("build the worker", worker.build()))), None);
+    }
+
+    /// The jobs of one type that have not ended, in any queue, in the order of their enqueue. Messages, ticks and
+    /// follow-ups have become jobs by then.
+    pub async fn enqueued<J: JobType>(&self) -> Vec<Enqueued<J>> {
+        self.advance(Duration::ZERO).await;
+        or_panic("list the jobs", self.list().await)
+    }
+
+    /// Runs jobs, and those that they lead to, until all that are left wait for a time or for a limit.
+    pub async fn drain(&self) -> Drained {
+        self.run_for(Duration::ZERO).await
+    }
+
+    /// Lets `span` pass, and runs each job when its time comes: delays, retries, sleeps, rates and ticks.
+    pub async fn run_for(&self, span: Duration) -> Drained {
+        let before = self.totals().await;
+        or_panic("run jobs", self.pass(span, true).await);
+        let after = self.totals().await;
+        let since = |count: fn(Drained) -> u64| count(after).saturating_sub(count(before));
+        Drained { done: since(|it| it.done), failed: since(|it| it.failed), dead: since(|it| it.dead) }
+    }
+
+    /// Lets `span` pass, and runs nothing. Each tick on the way makes its job.
+    pub async fn advance(&self, span: Duration) {
+        or_panic("advance the clock", self.pass(span, false).await);
+    }
+
+    /// The time as jobs see it. It goes on by itself too. Timeouts and locks keep to real time.
+    pub async fn now(&self) -> SystemTime {
+        SystemTime::now() + self.machinery.lock().await.offset
+    }
+
+    async fn pass(&self, span: Duration, runs_jobs: bool) -> Result<(), Error> {
+        let Machinery { crank, fault, offset } = &mut *self.machinery.lock().await;
+        let crank = match crank {
+            Some(crank) => crank,
+            None => {
+                // A test that only enqueues needs neither handlers nor their state.
+                let worker =
+                    Worker::builder(self.client()).build().inspect_err(|error| *fault = Some(error.clone()));
+                crank.insert(Crank::new(
+                    worker.or_else(|_| Worker::builder(self.client()).upkeep_only().build())?,
+                ))
+            }
+        };
+        if let Some(fault) = fault.as_ref().filter(|_| runs_jobs) {
+            return Err(Error::invalid(format_args!("{fault}; `Harness::set_worker` takes the worker")));
+        }
+        let end = *offset + span.min(MAX_SPAN);
+        loop {
+            let until_due = if runs_jobs { crank.drain().await? } else { crank.keep_up().await? };
+            if *offset >= end {
+                return Ok(());
+            }
+            *offset += Duration::from_millis(ceil_ms(until_due.min(end - *offset)));
+            self.client.store().set_clock_offset(ceil_ms(*offset)).await?;
+        }
+    }
+
+    async fn list<J: JobType>(&self) -> Result<Vec<Enqueued<J>>, Error> {
+        let mut found = Vec::new();
+        for name in self.client.store().queue_names().await? {
+            let queue = self.client.store().queue(&name);
+            for &state in JobState::ALL.iter().filter(|&&state| state != JobState::Dead) {
+                let mut page = Some(None);
+                while let Some(after) = page {
+                    let (jobs, next) = queue.list(state, after.as_ref(), usize::MAX).await?;
+                    found.extend(jobs.iter().filter_map(|job| {
+                        let due_at = job.time_ms.filter(|_| state == JobState::Scheduled).map(time::from_ms);
+                        Some(Enqueued {
+                            id: JobId::new(job.envelope.serial, queue.name().clone()),
+                            args: args_of(&job.envelope)?,
+                            due_at,
+                        })
+                    }));
+                    page = next.map(Some);
+                }
+            }
+        }
+        found.sort_by(|a, b| a.id.cmp(&b.id));
+        Ok(found)
+    }
+
+    async fn totals(&self) -> Drained {
+        let queues = or_panic("count the jobs", self.client.admin().stats().await);
+        queues.into_iter().map(|queue| queue.totals).fold(Drained::default(), |sum, more| Drained {
+            done: sum.done + more.done,
+            failed: sum.failed + more.failed,
+            dead: sum.dead + more.died,
+        })
+    }
+}
+
+impl Drop for Harness {
+    fn drop(&mut self) {
+        self.machinery.get_mut().crank = None;
+        if self.server.is_none() {
+            // On a runtime of its own, since the test's cannot be waited on from here.
+            let store = self.client.store().fork(Client::DEFAULT_TIMEOUT);
+            let wipe = move || {
+                tokio::runtime::Builder::new_current_thread()
+                    .enable_all()
+                    .build()
+                    .map(|runtime| runtime.block_on(store.wipe()))
+            };
+            _ = std::thread::spawn(wipe).join();
+        }
+    }
+}
+
+impl fmt::Debug for Harness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Harness").field("client", &self.client).finish_non_exhaustive()
+    }
+}

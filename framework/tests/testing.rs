@@ -1,0 +1,201 @@
+//! The testing kit, as the tests of an application use it.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use windlass::testing::{Harness, Outcome, TestContext};
+use windlass::{DeadJob, JobContext, JobError, JobResult, Schedule, Worker, job};
+use windlass_test_support::Setup;
+
+const HOUR: Duration = Duration::from_secs(3600);
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Clone, Default)]
+struct Log(Arc<Mutex<Vec<String>>>);
+
+impl Log {
+    fn add(&self, line: impl Into<String>) {
+        self.0.lock().unwrap().push(line.into());
+    }
+
+    fn take(&self) -> String {
+        std::mem::take(&mut *self.0.lock().unwrap()).join(" ")
+    }
+}
+
+#[job]
+async fn note(text: String, log: &Log) {
+    log.add(text);
+}
+
+#[job]
+async fn fulfil(order: u32, log: &Log, ctx: &JobContext) -> JobResult<u32> {
+    let charge = async || {
+        log.add("charge");
+        Ok(order * 10)
+    };
+    let receipt = ctx.step("charge", charge).await?;
+    ctx.progress(1, 2);
+    if ctx.attempt() == 1 {
+        return Err("out of stock".into());
+    }
+    ctx.sleep("cool-off", 3 * DAY).await?;
+    ctx.then(note(format!("shipped-{order}")).queue("later"))?;
+    Ok(receipt)
+}
+
+#[job(on_dead = mourn)]
+fn pay(status: u16, ctx: &JobContext) -> JobResult {
+    match status {
+        _ if ctx.is_cancelled() => Err("cancelled".into()),
+        402 => Err(JobError::permanent("declined").into()),
+        429 => Err(JobError::retry_after(HOUR, "busy").into()),
+        _ => Err(format!("attempt {}", ctx.attempt()).into()),
+    }
+}
+
+#[job]
+async fn mourn(dead: DeadJob, log: &Log) {
+    log.add(dead.error);
+}
+
+#[job]
+async fn tally(ctx: &JobContext) -> JobResult<u64> {
+    Ok(ctx.batch_counts().ok_or("it is no callback")?.total)
+}
+
+#[job]
+async fn delegate(ctx: &JobContext) -> JobResult<bool> {
+    Ok(ctx.client().enqueue(tally().retries(0)).await?.result().await.is_ok())
+}
+
+#[job(cron(expr = "0 9 * * *", missed = "skip"))]
+async fn daily() {}
+
+#[job(rate(limit = 2, per = "1h"), topic = "news")]
+async fn throttled(text: String, log: &Log) {
+    log.add(text);
+}
+
+async fn harness(log: &Log) -> Harness {
+    let mut harness = Harness::start().await;
+    harness.set_worker(Worker::builder(harness.client()).state(log.clone()).queue("default").queue("later"));
+    harness
+}
+
+#[tokio::test]
+async fn calls_of_one_context_are_the_runs_of_one_job() {
+    let log = Log::default();
+    let mut context = TestContext::new().state(log.clone());
+    assert_eq!(context.call(fulfil(7)).await, Outcome::Failed("out of stock".into()));
+    assert_eq!(context.call(fulfil(7)).await, Outcome::Snoozed(3 * DAY));
+    context.advance(2 * DAY);
+    assert_eq!(context.call(fulfil(7)).await, Outcome::Snoozed(DAY));
+    assert!(context.follow_ups::<NoteJob>().is_empty());
+    context.advance(DAY);
+    assert_eq!(context.call(fulfil(7)).await, Outcome::Done(70));
+    assert_eq!((log.take(), context.progress().unwrap().done), ("charge".into(), 1));
+    assert_eq!(context.follow_ups::<NoteJob>()[0].text, "shipped-7");
+}
+
+#[tokio::test]
+async fn a_call_shows_how_the_handler_steers_and_what_it_is_told() {
+    let new = TestContext::new;
+    assert_eq!(new().call(pay(402)).await, Outcome::Permanent("declined".into()));
+    assert_eq!(new().call(pay(429)).await, Outcome::RetryAfter(HOUR, "busy".into()));
+    assert_eq!(new().attempt(5).call(pay(500)).await, Outcome::Failed("attempt 5".into()));
+    assert_eq!(new().cancelled().call(pay(402)).await, Outcome::Failed("cancelled".into()));
+    assert_eq!(new().batch_counts(3, 2, 1).call(tally()).await, Outcome::Done(6));
+    assert!(
+        matches!(new().call(delegate()).await, Outcome::Failed(error) if error.contains("use-a-Harness"))
+    );
+}
+
+#[tokio::test]
+#[should_panic(expected = "pass one to `.state(..)`")]
+async fn a_call_without_its_state_says_so() {
+    TestContext::new().call(note("x".into())).await;
+}
+
+#[tokio::test]
+async fn jobs_are_listed_by_type_and_run_only_when_they_are_drained_and_due() {
+    let log = Log::default();
+    let harness = harness(&log).await;
+    harness.advance(30 * DAY).await;
+    assert_eq!(harness.drain().await.done, 30);
+
+    // The queue is new, and has the time of the others.
+    let (client, due) = (harness.client(), harness.now().await + 3 * DAY);
+    client
+        .enqueue_many([
+            note("late".into()).delay(3 * DAY).queue("unserved"),
+            note("a".into()).at(due),
+            note("b".into()),
+        ])
+        .await
+        .unwrap();
+    let enqueued = harness.enqueued::<NoteJob>().await;
+    assert_eq!(Vec::from_iter(enqueued.iter().map(|job| &*job.args.text)), ["late", "a", "b"]);
+    assert!(enqueued[0].due_at.unwrap() > due - HOUR && enqueued[2].due_at.is_none());
+    assert_eq!((log.take(), harness.drain().await.done, log.take()), ("".into(), 1, "b".into()));
+    harness.run_for(3 * DAY - HOUR).await;
+    assert_eq!(log.take(), "");
+    harness.run_for(HOUR).await;
+    assert_eq!((log.take(), harness.enqueued::<NoteJob>().await.len()), ("a".into(), 1));
+}
+
+#[tokio::test]
+async fn days_of_retries_sleeps_and_ticks_pass_in_order() {
+    let log = Log::default();
+    let harness = harness(&log).await;
+    let client = harness.client();
+    let handle = client.enqueue(fulfil(7)).await.unwrap();
+    client.enqueue(pay(500)).await.unwrap();
+    client
+        .put_schedule("weekly", Schedule::cron("@weekly").unwrap(), pay(429).retries(0).queue("unserved"))
+        .await
+        .unwrap();
+    let drained = harness.run_for(14 * DAY).await;
+    assert_eq!((drained.done, drained.failed, drained.dead), (14 + 3, 1 + 21, 1));
+    assert_eq!(log.take(), "charge shipped-7 attempt 21");
+    assert_eq!(harness.enqueued::<PayJob>().await.len(), 2);
+    assert!(handle.try_result().await.is_err(), "its hour is over");
+}
+
+#[tokio::test]
+async fn a_drain_follows_messages_batches_and_a_handler_that_waits_for_another() {
+    let log = Log::default();
+    let harness = harness(&log).await;
+    let client = harness.client();
+    for text in ["a", "b", "c"] {
+        client.publish("news", text).await.unwrap();
+    }
+    assert_eq!(harness.enqueued::<ThrottledJob>().await.len(), 3);
+    let batch = client.batch("cancelled").on_done(note("callback".into())).open().await.unwrap();
+    batch.add([note("never".into()).delay(DAY)]).await.unwrap();
+    batch.cancel().await.unwrap();
+    let delegated = client.enqueue(delegate()).await.unwrap();
+    assert_eq!((harness.drain().await.done, delegated.try_result().await.unwrap()), (4, Some(false)));
+    assert_eq!(log.take().len(), "a b callback".len());
+    harness.run_for(2 * HOUR).await;
+    assert_eq!(log.take(), "c");
+}
+
+#[tokio::test]
+async fn harnesses_share_a_server_without_meeting_and_leave_nothing() {
+    let server = Setup::chosen().await;
+    let (first, second) = (Harness::on(server.url()).await, Harness::on(server.url()).await);
+    first.client().enqueue(note("x".into()).delay(DAY)).await.unwrap();
+    first.client().batch("open").open().await.unwrap();
+    second.advance(2 * DAY).await;
+    assert!(first.enqueued::<NoteJob>().await[0].due_at.is_some());
+    assert_eq!((second.enqueued::<NoteJob>().await.len(), second.enqueued::<DailyJob>().await.len()), (0, 2));
+    drop((first, second));
+    assert_eq!(server.call::<Vec<String>>(&["KEYS", "*"]), [""; 0]);
+}
+
+#[tokio::test]
+#[should_panic(expected = "`Harness::set_worker` takes the worker")]
+async fn a_drain_without_the_handlers_state_says_so() {
+    Harness::start().await.drain().await;
+}
