@@ -13,7 +13,7 @@ impl Store {
     /// Has these queues, or with none named all, publish their events for a while. So do queues that open meanwhile.
     pub(crate) async fn ask_for_events(&self, queues: &[String], span: Duration) -> Result<(), Error> {
         let (key, ms) = (keys::catalog_listened(&self.namespace), ceil_ms(span));
-        let marked = self.query(redis::cmd("SET").arg(key).arg(1).arg("PX").arg(ms)).await;
+        let marked = self.query(redis::cmd("SET").arg(key).arg(1).arg("PX").arg(ms.max(1))).await;
         // At `maxmemory` the queues that exist can still be followed.
         marked.or_else(|error| (error.kind() == ErrorKind::Full).then_some(()).ok_or(error))?;
         let queues = if queues.is_empty() { &self.queue_names().await? } else { queues };
