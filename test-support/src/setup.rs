@@ -154,7 +154,8 @@ impl Setup {
         let reply = match words[0] {
             "ACL" | "CONFIG" | "DBSIZE" | "FLUSHALL" | "KEYS" | "PUBSUB" | "SCRIPT" => {
                 let replies = self.primaries().iter().map(|primary| primary.call(words));
-                replies.reduce(|joined, reply| join(words[0], joined, reply)).unwrap()
+                let command = words[usize::from(words[0] == "PUBSUB")];
+                replies.reduce(|joined, reply| join(command, joined, reply)).unwrap()
             }
             _ => self.call_where_the_key_is(words).unwrap_or_else(|error| panic!("{words:?}: {error}")),
         };
@@ -268,7 +269,9 @@ async fn sentinel_group(acl: Option<&Acl>, options: &[&str]) -> SentinelGroup {
 fn join(command: &str, joined: Value, reply: Value) -> Value {
     match (joined, reply) {
         (Value::Int(sum), Value::Int(count)) => Value::Int(sum + count),
-        (Value::Array(keys), Value::Array(more)) if command == "KEYS" => Value::Array([keys, more].concat()),
+        (Value::Array(keys), Value::Array(more)) if matches!(command, "KEYS" | "CHANNELS") => {
+            Value::Array([keys, more].concat())
+        }
         (Value::Array(joined), Value::Array(reply)) if joined.len() == reply.len() => Value::Array(
             joined.into_iter().zip(reply).map(|(joined, reply)| join(command, joined, reply)).collect(),
         ),
