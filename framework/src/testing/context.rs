@@ -105,8 +105,10 @@ impl TestContext {
 
     /// Runs the linked handler of `job` once, on the arguments and headers as they would come back from Redis.
     pub async fn call<T: DeserializeOwned>(&mut self, job: Job<T>) -> Outcome<T> {
-        let linked = or_panic("list the handlers", Handler::linked());
-        let handler = linked.into_iter().find(|handler| handler.names().any(|name| name == job.name()));
+        // Other handlers may share a name, as those of different tests do.
+        let named =
+            Vec::from_iter(Handler::all().filter(|handler| handler.names().any(|name| name == job.name())));
+        let handler = or_panic("call a handler", Handler::by_name(&named)).remove(job.name());
         let handler =
             or_panic(&format!("call {}", job.name()), handler.ok_or("no linked handler has that name"));
         or_panic(
