@@ -173,7 +173,7 @@ impl Handler {
 
     /// What the linked handler of this name redacts.
     pub(crate) fn redacted_names(name: &str) -> &'static [&'static str] {
-        let answers = |handler: &&Self| handler.name() == name || handler.aliases().contains(&name);
+        let answers = |handler: &&Self| handler.names().any(|its| its == name);
         inventory::iter::<Self>().find(answers).map_or(&[], |handler| handler.0.redact)
     }
 

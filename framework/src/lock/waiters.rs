@@ -8,13 +8,11 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio::sync::{Mutex, Notify, watch};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::Locker;
-use crate::store::LockStore;
+use crate::store::{LockStore, until_unwanted};
 
-/// Keeps the connection between waits that follow each other closely.
-const LINGER: Duration = Duration::from_secs(1);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
@@ -50,16 +48,6 @@ impl Waiters {
     fn wake(&self, name: &str) {
         if let Some((line, _)) = self.lines.borrow().get(name) {
             line.released.notify_one();
-        }
-    }
-
-    async fn idle(&self) {
-        let mut lines = self.lines.subscribe();
-        loop {
-            _ = lines.wait_for(HashMap::is_empty).await;
-            if timeout(LINGER, lines.changed()).await.is_err() {
-                return;
-            }
         }
     }
 }
@@ -101,7 +89,7 @@ impl Listener {
     async fn run(self) {
         let Locker { servers, waiters, .. } = &*self.0;
         tokio::select! {
-            () = waiters.idle() => {}
+            () = until_unwanted(&waiters.lines) => {}
             _ = join_all(servers.all().iter().map(|store| listen(store, waiters))) => {}
         }
     }

@@ -11,12 +11,10 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::fault::Fault;
-use super::subscriber::Subscriber;
+use super::subscriber::{Subscriber, until_unwanted};
 use super::{Channel, Store};
 use crate::{Error, ErrorKind};
 
-/// Keeps the connection between waits that follow each other closely.
-const LINGER: Duration = Duration::from_secs(1);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
@@ -84,16 +82,6 @@ impl Hub {
         }
     }
 
-    async fn idle(&self) {
-        let mut outlets = self.outlets.subscribe();
-        loop {
-            _ = outlets.wait_for(HashMap::is_empty).await;
-            if timeout(LINGER, outlets.changed()).await.is_err() {
-                return;
-            }
-        }
-    }
-
     async fn listen_for_ever(&self) -> Infallible {
         let mut pause = FIRST_PAUSE;
         loop {
@@ -146,7 +134,7 @@ struct Running(Arc<Hub>);
 impl Running {
     async fn run(self) {
         tokio::select! {
-            () = self.0.idle() => {}
+            () = until_unwanted(&self.0.outlets) => {}
             _ = self.0.listen_for_ever() => {}
         }
     }

@@ -68,6 +68,7 @@ pub(crate) use sender::{Sender, Senders};
 pub(crate) use servers::{Hazard, ServerFacts};
 #[cfg(test)]
 pub(crate) use single_steps::StoredParcel;
+pub(crate) use subscriber::until_unwanted;
 pub(crate) use topics::{Bookmark, HANDLER_PREFIX, TopicStore};
 pub(crate) use upkeep::{Retention, Survey};
 pub(crate) use wake::Wake;

@@ -15,6 +15,8 @@ use crate::Error;
 
 /// A subscriber only listens, so a connection that went silent shows only in a missed ping.
 const PING_AFTER: Duration = Duration::from_secs(5);
+/// Keeps the connection between waits that follow each other closely.
+const LINGER: Duration = Duration::from_secs(1);
 
 /// A Pub/Sub connection to a primary. A cluster brings every message to every node, so one is enough.
 pub(super) struct Subscriber<'a> {
@@ -70,6 +72,17 @@ impl<'a> Subscriber<'a> {
             }
             // If the stream has ended, the ping fails with the reason.
             in_time(store, Some(node), checked(commands.ping::<()>())).await?;
+        }
+    }
+}
+
+/// Ends once nothing has been listened for in a while.
+pub(crate) async fn until_unwanted<K, V>(wanted: &watch::Sender<HashMap<K, V>>) {
+    let mut wanted = wanted.subscribe();
+    loop {
+        _ = wanted.wait_for(HashMap::is_empty).await;
+        if timeout(LINGER, wanted.changed()).await.is_err() {
+            return;
         }
     }
 }

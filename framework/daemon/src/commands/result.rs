@@ -93,7 +93,7 @@ fn print(context: &mut Context, id: &JobId, result: &RawValue) -> Result<(), Fai
 fn explain(id: &JobId, reason: NoResult) -> Failure {
     match reason {
         NoResult::Redis(error) => error.into(),
-        // Not in the library's words, which escape the quotes in the message.
+        // Not in the library's words, which put a space for each control character where ours escape it.
         NoResult::Dead(Some(last)) => {
             Failure::failed(format!("no result for {id}: the job is dead: {}", last.message))
         }

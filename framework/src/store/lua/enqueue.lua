@@ -8,11 +8,8 @@ local argv, sub, ready = ARGV, string.sub, STREAMS.ready
 local sender, number, limit = argv[1], argv[2], argv[3]
 
 require_open()
-local resent = earlier_reply(sender, number)
-if resent then
-  write_something_to_wait_for()
-  return resent
-end
+local resent = reply_to_confirm_again(sender, number)
+if resent then return resent end
 
 local room = 0
 if limit == '' then limit, room = max_backlog, max_backlog and max_backlog - backlog() or math.huge end

@@ -4,11 +4,8 @@
 -- Reply: the position of the last, or why they were refused: 'missing', 'closed', 'cancelled' or 'finished'.
 local sender, number, id, is_member = ARGV[1], ARGV[2], ARGV[3], ARGV[4] == 'member'
 
-local resent = earlier_reply(sender, number)
-if resent then
-  write_something_to_wait_for()
-  return resent
-end
+local resent = reply_to_confirm_again(sender, number)
+if resent then return resent end
 
 local batch = load_batch(id)
 if not batch then return 'missing' end

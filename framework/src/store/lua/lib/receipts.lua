@@ -20,6 +20,13 @@ local function write_something_to_wait_for()
   call('HINCRBY', META, 'repeated_calls', '1')
 end
 
+-- Like `earlier_reply`, for a call that a confirmation may follow.
+local function reply_to_confirm_again(sender, number)
+  local reply = earlier_reply(sender, number)
+  if reply then write_something_to_wait_for() end
+  return reply
+end
+
 -- Deletes at most `limit` fields of `hash` whose time in `times` has come. Gives how many.
 local function forget_expired(hash, times, limit)
   local fields = call('ZRANGE', times, '-inf', digits(now()), 'BYSCORE', 'LIMIT', '0', digits(limit))

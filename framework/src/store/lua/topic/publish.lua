@@ -4,11 +4,8 @@
 local sender, number = ARGV[1], ARGV[2]
 
 require_open()
-local resent = earlier_reply(sender, number)
-if resent then
-  write_something_to_wait_for()
-  return resent
-end
+local resent = reply_to_confirm_again(sender, number)
+if resent then return resent end
 
 local function is_full()
   return max_backlog and call('XLEN', MESSAGES) >= tonumber(max_backlog)
